@@ -1,0 +1,63 @@
+"""Learning from neighbours: local regression, LLE, Isomap and image recognition."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nearfit import datasets, plot, quality
+    from nearfit.io.models import load, save
+    from nearfit.manifold.dimension import intrinsic_dimension
+    from nearfit.manifold.isomap import Isomap
+    from nearfit.manifold.lle import LocallyLinearEmbedding
+    from nearfit.recognition.classifier import LocallyLinearClassifier
+    from nearfit.regression.estimator import LocalRegression
+    from nearfit.regression.smoothing import smooth
+    from nearfit.runtime.checks import NearfitWarning
+    from nearfit.study.comparison import compare
+    from nearfit.study.recognition import recognize
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Isomap",
+    "LocalRegression",
+    "LocallyLinearClassifier",
+    "LocallyLinearEmbedding",
+    "NearfitWarning",
+    "compare",
+    "datasets",
+    "intrinsic_dimension",
+    "load",
+    "plot",
+    "quality",
+    "recognize",
+    "save",
+    "smooth",
+]
+
+# Names load on first use, so that a program pays only for what it calls.
+_HOMES = {
+    "Isomap": "manifold.isomap",
+    "LocalRegression": "regression.estimator",
+    "LocallyLinearClassifier": "recognition.classifier",
+    "LocallyLinearEmbedding": "manifold.lle",
+    "NearfitWarning": "runtime.checks",
+    "compare": "study.comparison",
+    "intrinsic_dimension": "manifold.dimension",
+    "load": "io.models",
+    "recognize": "study.recognition",
+    "save": "io.models",
+    "smooth": "regression.smoothing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'nearfit' has no attribute {name!r}")
+    module = import_module(f"nearfit.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

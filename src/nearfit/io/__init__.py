@@ -1,0 +1,1 @@
+"""Tables, image folders and saved models."""

@@ -1,0 +1,1 @@
+"""Isomap and locally linear embedding."""

@@ -1,0 +1,1 @@
+"""Exact neighbour search, and the neighbour graph with its repairs."""

@@ -1,0 +1,246 @@
+"""A k-d tree whose leaves are runs of rows, stored by column so that kernels scan them in lanes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.neighbors.select import kth_smallest
+from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.jit import jit
+from nearfit.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    any_less,
+    greatest,
+    least,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+)
+
+LEAF = 2 * WIDTH
+MAX_DEPTH = 64
+
+
+class Tree(NamedTuple):
+    """Node i has children 2i + 1 and 2i + 2, unless it holds at most `LEAF` rows."""
+
+    columns: Floats
+    """The points in tree order, one axis a row, then `LEAF` infinities."""
+    spans: Ints
+    """The first row of each node, and the one after its last."""
+    boxes: Floats
+    """The lower and upper corner of each node."""
+
+
+def padded_columns(points: Floats) -> Floats:
+    """`points` laid out as `Tree.columns`."""
+    columns = np.empty((points.shape[1], len(points) + LEAF))
+    columns[:, :-LEAF] = points.T
+    columns[:, -LEAF:] = np.inf
+    return columns
+
+
+def build_tree(points: Floats, leaf: int = LEAF) -> tuple[Tree, Ints]:
+    """The tree, and which of `points` each of its rows is. Sorted values keep their order."""
+    n, n_axes = points.shape
+    n_nodes = 2 << (max(n - 1, 0) // leaf).bit_length()
+    spans, boxes = np.zeros((n_nodes, 2), dtype=np.int64), np.zeros((n_nodes, 2, n_axes))
+    spans[0, 1] = n
+    tree, order = Tree(padded_columns(points), spans, boxes), np.arange(n, dtype=np.float64)
+    _split_nodes(tree, order, leaf, np.ones(n + WIDTH), np.empty(n + WIDTH), np.empty(n, np.uint32))
+    return tree, order.astype(np.int64)
+
+
+@jit
+def _split_nodes(
+    tree: Tree, order: Floats, leaf: int, ones: Floats, scratch: Floats, targets: Ints
+) -> None:
+    columns, spans, boxes = tree
+    for node in range(len(spans)):
+        start, stop = spans[node, 0], spans[node, 1]
+        if start == stop:
+            continue
+        axis = _measure_box(columns, start, stop, boxes[node])
+        size = stop - start
+        if size <= leaf:
+            continue
+        n_left = ((size + leaf - 1) // leaf + 1) // 2 * leaf
+        spans[2 * node + 1, 0], spans[2 * node + 1, 1] = start, start + n_left
+        spans[2 * node + 2, 0], spans[2 * node + 2, 1] = start + n_left, stop
+        keys = columns[axis, start:stop]
+        if _is_sorted(keys):
+            continue
+        low, high = boxes[node, 0, axis], boxes[node, 1, axis]
+        for i in range(0, size, WIDTH):
+            store(scratch, i, load(keys, i) - low)
+        median = kth_smallest(scratch, ones, size, float(n_left), (high - low) * n_left / size)
+        _plan_partition(scratch, size, median, n_left, targets)
+        _move(order[start:stop], targets, scratch)
+        for moved in range(len(columns)):
+            _move(columns[moved, start:stop], targets, scratch)
+
+
+@jit(inner=True)
+def _measure_box(columns: Floats, start: int, stop: int, box: Floats) -> int:
+    """Fill `box` and return its longest axis."""
+    longest = 0
+    for axis in range(len(columns)):
+        low = high = splat(columns[axis, start])
+        whole = stop - (stop - start) % WIDTH
+        for i in range(start, whole, WIDTH):
+            values = load(columns, (axis, i))
+            low, high = minimum(low, values), maximum(high, values)
+        for i in range(whole, stop):
+            low, high = minimum(low, columns[axis, i]), maximum(high, columns[axis, i])
+        box[0, axis], box[1, axis] = least(low), greatest(high)
+        if box[1, axis] - box[0, axis] > box[1, longest] - box[0, longest]:
+            longest = axis
+    return longest
+
+
+@jit(inner=True)
+def _is_sorted(keys: Floats) -> bool:
+    i = 0
+    while i + WIDTH < len(keys) and not any_less(load(keys, i + 1), load(keys, i)):
+        i += WIDTH
+    while i + 1 < len(keys) and keys[i] <= keys[i + 1]:
+        i += 1
+    return i + 1 == len(keys)
+
+
+@jit(inner=True)
+def _plan_partition(keys: Floats, size: int, median: float, n_left: int, targets: Ints) -> None:
+    """Where each row goes in a stable split. The first rows tied at `median` fill the left side."""
+    room_for_ties = n_left
+    for i in range(size):
+        room_for_ties -= keys[i] < median
+    left = 0
+    for i in range(size):
+        tied = keys[i] == median
+        goes_left = (keys[i] < median) | (tied & (room_for_ties > 0))
+        room_for_ties -= tied
+        right = n_left + i - left
+        targets[i] = right + goes_left * (left - right)
+        left += goes_left
+
+
+@jit(inner=True)
+def _move(values: Floats, targets: Ints, scratch: Floats) -> None:
+    for i in range(len(values)):
+        scratch[targets[i]] = values[i]
+    for i in range(len(values)):
+        values[i] = scratch[i]
+
+
+@jit(inner=True)
+def squared_gap(boxes: Floats, node: int, low: Floats, high: Floats) -> float:
+    """The squared distance between a node and the box from `low` to `high`."""
+    squared = 0.0
+    for axis in range(len(low)):
+        before, after = boxes[node, 0, axis] - high[axis], low[axis] - boxes[node, 1, axis]
+        gap = before if before > after else after
+        gap = gap if gap > 0.0 else 0.0
+        squared += gap * gap
+    return squared
+
+
+@jit(inner=True)
+def squared_reach(boxes: Floats, node: int, low: Floats, high: Floats) -> float:
+    """The squared distance to a node's farthest corner, from the box from `low` to `high`."""
+    squared = 0.0
+    for axis in range(len(low)):
+        before, after = low[axis] - boxes[node, 0, axis], boxes[node, 1, axis] - high[axis]
+        reach = before if before > after else after
+        squared += reach * reach
+    return squared
+
+
+@jit(inner=True)
+def squared_distances(columns: Floats, row: int, point: Floats) -> Lanes:
+    """The squared distances from `point` to the eight rows from `row` on."""
+    squared = splat(0.0)
+    for axis in range(len(point)):
+        offset = load(columns, (axis, row)) - point[axis]
+        squared += offset * offset
+    return squared
+
+
+@jit(inner=True)
+def runs_in_reach(tree: Tree, low: Floats, high: Floats, squared: float, runs: Ints) -> int:
+    """Fill `runs` with runs of rows that hold all rows within a squared distance of a box.
+
+    Returns how many runs there are. `runs` needs a row for each leaf.
+    """
+    _, spans, boxes = tree
+    n_runs, node = 0, 0
+    while True:
+        if squared_gap(boxes, node, low, high) <= squared:
+            start, stop = spans[node, 0], spans[node, 1]
+            if stop - start > LEAF and squared_reach(boxes, node, low, high) > squared:
+                node = 2 * node + 1
+                continue
+            if n_runs == 0 or runs[n_runs - 1, 1] != start:
+                runs[n_runs, 0] = start
+                n_runs += 1
+            runs[n_runs - 1, 1] = stop
+        while node > 0 and node % 2 == 0:
+            node = node // 2 - 1
+        if node == 0:
+            return n_runs
+        node += 1
+
+
+@jit
+def find_nearest(tree: Tree, labels: Ints, queries: Floats, indices: Ints, squared: Floats) -> None:
+    """Fill a row of `indices` and `squared` with each query's nearest rows, in order.
+
+    Rows are reported by their `labels`, and a tie goes to the smaller label.
+    """
+    columns, spans, boxes = tree
+    nodes, gaps, found = np.empty(MAX_DEPTH, np.int64), np.empty(MAX_DEPTH), np.empty(LEAF)
+    k = indices.shape[1]
+    for query in range(len(queries)):
+        point = queries[query]
+        for slot in range(k):
+            indices[query, slot], squared[query, slot] = len(labels), np.inf
+        nodes[0], gaps[0], depth = 0, 0.0, 1
+        while depth > 0:
+            depth -= 1
+            node = nodes[depth]
+            if gaps[depth] > squared[query, k - 1]:
+                continue
+            start, stop = spans[node, 0], spans[node, 1]
+            if stop - start > LEAF:
+                left = squared_gap(boxes, 2 * node + 1, point, point)
+                right = squared_gap(boxes, 2 * node + 2, point, point)
+                on_top = np.int64(left <= right)
+                nodes[depth + on_top], gaps[depth + on_top] = 2 * node + 1, left
+                nodes[depth + 1 - on_top], gaps[depth + 1 - on_top] = 2 * node + 2, right
+                depth += 2
+                continue
+            store(found, 0, squared_distances(columns, start, point))
+            store(found, WIDTH, squared_distances(columns, start + WIDTH, point))
+            for i in range(stop - start):
+                if found[i] <= squared[query, k - 1]:
+                    insert_neighbor(indices, squared, query, labels[start + i], found[i])
+
+
+@jit(inner=True)
+def insert_neighbor(indices: Ints, squared: Floats, query: int, label: int, value: float) -> None:
+    """Put a row in its place among a query's nearest so far, if it has one."""
+    last = slot = indices.shape[1] - 1
+    if value > squared[query, last] or (
+        value == squared[query, last] and label > indices[query, last]
+    ):
+        return
+    while slot > 0 and (
+        squared[query, slot - 1] > value
+        or (squared[query, slot - 1] == value and indices[query, slot - 1] > label)
+    ):
+        indices[query, slot] = indices[query, slot - 1]
+        squared[query, slot] = squared[query, slot - 1]
+        slot -= 1
+    indices[query, slot], squared[query, slot] = label, value

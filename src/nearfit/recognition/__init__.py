@@ -1,0 +1,1 @@
+"""Classification by rebuilding a row from its labelled neighbours."""

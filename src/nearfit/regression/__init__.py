@@ -1,0 +1,1 @@
+"""Locally weighted regression: Gaussian LWLR, LOWESS and LOESS."""

@@ -1,0 +1,110 @@
+"""Interpolate between exact fits, in cells that shrink until the error is within a tolerance."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
+from nearfit.runtime.threads import blocks, map_blocks
+
+MAX_AXES = 3
+
+_NODES = np.cos(np.linspace(np.pi, 0, 7))
+_TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
+_PROBES = 31
+# A cell's side, in kernel widths. In a longer one a bump could hide between the nodes.
+_MAX_SIDE = 4.0
+
+
+class _Cell:
+    """Some of the points, with a Chebyshev grid over their bounding box."""
+
+    def __init__(self, columns: Floats, members: Ints) -> None:
+        self.members, self.columns = members, columns
+        self.low, self.sides = columns.min(axis=1), np.ptp(columns, axis=1)
+        self.n_nodes = len(_NODES) ** len(columns)
+        self.is_small = len(members) <= 2 * (self.n_nodes + _PROBES)
+
+    def samples(self) -> Floats:
+        """Where exact fits are needed: at the members of a small cell, else at nodes and probes."""
+        if self.is_small:
+            return self.columns
+        axes = self.low[:, None] + self.sides[:, None] * (_NODES + 1) / 2
+        nodes = np.reshape(np.meshgrid(*axes, indexing="ij"), (len(axes), -1))
+        return np.hstack([nodes, self.columns[:, evenly_spaced(len(self.members), _PROBES)]])
+
+    def fit(self, at_nodes: Floats) -> Floats:
+        """Chebyshev coefficients, with an axis for each axis of the cell after the first."""
+        coefficients = at_nodes.reshape(-1, *[len(_NODES)] * len(self.low))
+        for _ in self.low:
+            coefficients = np.tensordot(coefficients, _TO_COEFFICIENTS, axes=(1, 1))
+        return coefficients
+
+    def evaluate(self, coefficients: Floats, columns: Floats) -> Floats:
+        scaled = (
+            2 * (columns - self.low[:, None]) / np.where(self.sides, self.sides, 1)[:, None] - 1
+        )
+        last, *others = [chebvander(axis, len(_NODES) - 1).T for axis in scaled[::-1]]
+        return reduce(
+            lambda values, axis: np.einsum("...ij,ij->...j", values, axis),
+            others,
+            coefficients @ last,
+        )
+
+    def split(self) -> list["_Cell"]:
+        """Halve the cell along each of its long sides."""
+        is_long = self.sides >= 0.7 * self.sides.max()
+        is_upper = self.columns[is_long] > (self.low + self.sides / 2)[is_long, None]
+        corner = 2 ** np.arange(len(is_upper)) @ is_upper
+        parts = [np.flatnonzero(corner == code) for code in range(2 ** len(is_upper))]
+        cells = [_Cell(self.columns.take(p, axis=1), self.members[p]) for p in parts if len(p)]
+        cells[0].is_small |= len(cells) == 1
+        return cells
+
+
+def interpolate(
+    exact: Callable[[Floats], tuple[Floats, Floats]],
+    points: Floats,
+    checked: slice,
+    tolerance: float,
+) -> Floats:
+    """Estimates at `points`, with the rows in `checked` within about `tolerance` of exact.
+
+    `exact` returns estimates, a column a point, and the kernel's width at each point.
+    """
+    cells, result = [_Cell(np.ascontiguousarray(points.T), np.arange(len(points)))], None
+    while cells:
+        samples = [cell.samples() for cell in cells]
+        estimates, widths = exact(np.ascontiguousarray(np.hstack(samples).T))
+        result = np.empty((len(estimates), len(points))) if result is None else result
+        stop, unfinished = 0, []
+        for cell, sample in zip(cells, samples, strict=True):
+            own = slice(stop, stop := stop + sample.shape[1])
+            if cell.is_small:
+                result[:, cell.members] = estimates[:, own]
+                continue
+            coefficients = cell.fit(estimates[:, own][:, : cell.n_nodes])
+            probed = cell.evaluate(coefficients[checked], sample[:, cell.n_nodes :])
+            error = np.abs(probed - estimates[checked, own][:, cell.n_nodes :]).max()
+            is_narrow = cell.sides.max() <= _MAX_SIDE * widths[own].min()
+            if is_narrow and max(error, _last_terms(coefficients[checked])) <= tolerance / 2:
+                _fill(cell, coefficients, result)
+            else:
+                unfinished += cell.split()
+        cells = unfinished
+    assert result is not None
+    return result
+
+
+def _last_terms(coefficients: Floats) -> float:
+    """The largest coefficient of the highest degree, which shows what the series leaves out."""
+    return max(np.abs(coefficients.take(-1, axis)).max() for axis in range(1, coefficients.ndim))
+
+
+def _fill(cell: _Cell, coefficients: Floats, result: Floats) -> None:
+    def fill_block(part: slice) -> None:
+        result[:, cell.members[part]] = cell.evaluate(coefficients, cell.columns[:, part])
+
+    map_blocks(fill_block, blocks(len(cell.members), 4096), "Interpolating")

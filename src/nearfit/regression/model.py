@@ -1,0 +1,248 @@
+"""A fitted local regression on plain arrays: the recipe behind `LocalRegression` and `smooth`."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from nearfit.regression import inference, robust
+from nearfit.regression.basis import make_basis
+from nearfit.regression.selection import ScoreCurve, choose_width
+from nearfit.regression.settings import Settings
+from nearfit.regression.sites import Sites, make_frame
+from nearfit.regression.smoother import Request, Smoother
+from nearfit.regression.solver import VALUES, VARIANCE
+from nearfit.regression.weights import KERNELS
+from nearfit.regression.windows import Width
+from nearfit.runtime.arrays import Floats
+from nearfit.runtime.checks import check_choice
+
+_SAMPLED_RESPONSES = 255
+
+
+class Model:
+    """Takes finite `X` and `Y` with a row a sample; results have a column for each response.
+
+    Fits, errors and degrees of freedom are computed when first asked for. A saved model passes
+    its `curve` and `robustness` back in, to skip the work of finding them.
+    """
+
+    def __init__(
+        self,
+        X: Floats,
+        Y: Floats,
+        weights: Floats | None,
+        settings: Settings,
+        curve: ScoreCurve | None = None,
+        robustness: Floats | None = None,
+    ) -> None:
+        self.kept = None if weights is None or weights.all() else weights > 0
+        if weights is not None and self.kept is not None:
+            X, Y, weights = X[self.kept], Y[self.kept], weights[self.kept]
+        self.X, self.Y, self.weights, self.settings = X, Y, weights, settings
+        self._bandwidths = settings.bandwidths(X.shape[1])
+        self._frame = make_frame(X, self._bandwidths, settings.scale, settings.fit_intercept)
+        self._sites = sites = Sites(self._frame.apply(X))
+        self._normalize(Y, weights)
+        basis = make_basis(sites.points, settings.degree, settings.fit_intercept)
+        kernel, rounds = KERNELS[settings.kernel_name], settings.robust_iterations
+        width = self._given_width()
+        if width is None:
+            data = (self._weights, self._responses, self._floors)
+            curve = curve or choose_width(sites, basis, kernel, *data, rounds)
+            width = Width(curve.kind, curve.chosen)
+        self.curve = curve
+        self._smoother = Smoother(sites, basis, kernel, width, self._tolerance())
+        self._robustness: list[Floats] | None = None
+        if robustness is not None:
+            self._robustness = list(robustness.T.take(sites.order, axis=1))
+        elif rounds:
+            self._robustness = [
+                robust.robustness_weights(self._smoother, self._weights, response, rounds, floor)
+                for response, floor in zip(self._responses, self._floors, strict=True)
+            ]
+
+    def _normalize(self, Y: Floats, weights: Floats | None) -> None:
+        """Order rows by site, and measure responses from a median, which no wild value can move."""
+        order = self._sites.order
+        self._weight_unit = 1.0 if weights is None else float(weights.mean())
+        self._weights = np.ones(len(Y)) if weights is None else weights[order] / self._weight_unit
+        self._responses = np.ascontiguousarray(Y.take(order, axis=0).T)
+        sample = np.sort(self._responses[:, :: len(Y) // _SAMPLED_RESPONSES + 1])
+        n = sample.shape[1]
+        low, middle, high = sample[:, n // 4], sample[:, n // 2], sample[:, -1 - n // 4]
+        self._centers = middle * self.settings.fit_intercept
+        self._responses -= self._centers[:, None]
+        self._floors = robust.ROUNDING * (high - low) + 1e-15 * np.abs(middle) + 1e-150
+
+    def _given_width(self) -> Width | None:
+        settings = self.settings
+        if self._bandwidths is not None:
+            return Width("bandwidth", self._bandwidths[self._frame.used[0]] / self._frame.scales[0])
+        if settings.span is not None:
+            return Width("span", settings.span)
+        if settings.n_neighbors is None:
+            return None
+        if settings.n_neighbors > len(self.X):
+            raise ValueError(
+                f"n_neighbors={settings.n_neighbors} is more than the rows to fit "
+                f"(n_samples={len(self.X)}). Lower it, or set a span."
+            )
+        return Width("n_neighbors", settings.n_neighbors)
+
+    def _tolerance(self) -> float:
+        if not self.settings.tol:
+            return 0.0
+        spreads = self._responses.std(axis=1)
+        return self.settings.tol * min(spreads[spreads > 0], default=1.0)
+
+    @property
+    def width(self) -> tuple[str, float | Floats]:
+        """The name of the setting that gives this fit, and its value in the user's units."""
+        kind, value = self._smoother.width
+        if kind != "bandwidth":
+            return kind, value
+        bandwidths = self._bandwidths
+        if bandwidths is None:
+            bandwidths = np.full(self.X.shape[1], value * self._frame.scales[0])
+            bandwidths[self._frame.used] = value * self._frame.scales
+        return kind, float(bandwidths[0]) if np.ptp(bandwidths) == 0 else bandwidths
+
+    @property
+    def score_curve(self) -> ScoreCurve | None:
+        """The curve that chose the width, with bandwidths in the first varying column's units."""
+        if self.curve is None or self.curve.kind != "bandwidth":
+            return self.curve
+        unit = self._frame.scales[0]
+        return self.curve._replace(widths=self.curve.widths * unit, chosen=self.curve.chosen * unit)
+
+    @property
+    def robustness(self) -> Floats | None:
+        """Each row's last robustness weight."""
+        if self._robustness is None:
+            return None
+        return self._sites.unsort(np.array(self._robustness)).T
+
+    def with_dropped_rows(self, values: Floats) -> Floats:
+        """Put zeros in for the rows of weight zero."""
+        if self.kept is None:
+            return values
+        filled = np.zeros((len(self.kept), *values.shape[1:]))
+        filled[self.kept] = values
+        return filled
+
+    def predict(self, X: Floats | None = None) -> Floats:
+        """The fit at the rows of `X`, or at the fitted rows."""
+        fits = np.vstack([part[VALUES:] for part in self._estimate(X)])
+        fits += self._centers[:, None]
+        return self._in_row_order(fits, X)
+
+    def predict_with_errors(self, X: Floats | None = None) -> tuple[Floats, Floats]:
+        """The fit and its standard error."""
+        if X is None and self._robustness is None and self.weights is None:
+            fits = self._sites.unsort(self._diagnostics.fits).T
+            variances = self._sites.unsort(self._diagnostics.variances[None]).T
+        else:
+            parts = list(self._estimate(X, with_variance=True))
+            fits = self._in_row_order(np.vstack([part[VALUES:] for part in parts]), X)
+            variances = self._in_row_order(np.array([part[VARIANCE] for part in parts]), X)
+        variances = np.maximum(variances, 0.0) / self._weight_unit
+        return fits + self._centers, self.residual_scale * np.sqrt(variances)
+
+    def interval(
+        self, fits: Floats, errors: Floats, level: float, kind: str
+    ) -> tuple[Floats, Floats]:
+        """The band around fits that have these standard errors."""
+        from scipy.special import stdtrit
+
+        check_band(level, kind)
+        if kind == "prediction":
+            errors = np.hypot(errors, self.residual_scale)
+        half = stdtrit(self.residual_degrees_of_freedom, (1 + level) / 2) * errors
+        return fits - half, fits + half
+
+    def gradient(self, X: Floats) -> Floats:
+        """The local slopes, by row, response and column."""
+        n_axes = len(self._frame.used)
+        parts = self._estimate(X, n_targets=1 + n_axes)
+        slopes = np.hstack([part[VALUES:].reshape(1 + n_axes, -1, len(X))[1:] for part in parts])
+        gradient = np.zeros((len(X), self.Y.shape[1], X.shape[1]))
+        gradient[:, :, self._frame.used] = slopes.T / self._frame.scales
+        return gradient
+
+    @property
+    def leverages(self) -> Floats:
+        """The diagonal of the plain fit's smoother matrix."""
+        return self._sites.unsort(self._diagnostics.leverages[None])[0]
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        return float(self._diagnostics.leverages.sum())
+
+    @cached_property
+    def residual_degrees_of_freedom(self) -> float:
+        trace = self._diagnostics.residual_trace
+        return inference.residual_degrees_of_freedom(self._smoother, self._weights, trace)
+
+    @cached_property
+    def residual_scale(self) -> Floats:
+        """The noise of a row of weight one."""
+        responses, fits = self._responses, self._diagnostics.fits
+        if self._robustness is not None:
+            robust_fits = (self._sites.repeat(part[VALUES]) for part in self._estimate(None))
+            columns = zip(robust_fits, responses, self._robustness, self._floors, strict=True)
+            responses = np.array(
+                [robust.pseudo_values(f, y, self._weights, b, floor) for f, y, b, floor in columns]
+            )
+            fits = robust.fit_rows(self._smoother, self._weights, responses)
+        squares = (responses - fits) ** 2 @ self._weights * self._weight_unit
+        return np.sqrt(squares / self._diagnostics.residual_trace)
+
+    @cached_property
+    def _diagnostics(self) -> inference.Diagnostics:
+        return inference.diagnose(self._smoother, self._weights, self._responses)
+
+    @cached_property
+    def _loads(self) -> list[Floats]:
+        """Responses share one pass over the rows, unless each has its own robustness weights."""
+        if self._robustness is None:
+            return [self._sites.sum_rows(self._weights, self._responses)]
+        pairs = zip(self._robustness, self._responses, strict=True)
+        return [self._sites.sum_rows(self._weights * b, y[None]) for b, y in pairs]
+
+    @cached_property
+    def _noise(self) -> list[Floats]:
+        return [self._sites.sum_rows(self._weights * b**2) for b in self._robustness or [1.0]]
+
+    def _estimate(
+        self, X: Floats | None, with_variance: bool = False, n_targets: int = 1
+    ) -> Iterator[Floats]:
+        for i, loads in enumerate(self._loads):
+            request = Request(loads, self._noise[i] if with_variance else None, n_targets)
+            if X is None:
+                yield self._smoother.at_sites(request)
+            else:
+                yield self._smoother.at(self._frame.apply(X), request)
+
+    def _in_row_order(self, values: Floats, X: Floats | None) -> Floats:
+        return (self._sites.unsort(self._sites.repeat(values)) if X is None else values).T
+
+
+def check_band(level: float, kind: str) -> None:
+    """Refuse a band that makes no sense."""
+    check_choice("kind", kind, ["confidence", "prediction"])
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
+
+
+def check_weights(weights: Floats, n_rows: int, name: str) -> Floats:
+    """Return prior weights if they are usable."""
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"{name} has shape {weights.shape}. Give one weight for each of {n_rows} rows."
+        )
+    if not np.all((weights >= 0) & (weights < np.inf)):
+        raise ValueError(f"{name} must be finite and not negative. Use 0 to leave a row out.")
+    if not weights.any():
+        raise ValueError(f"All values of {name} are zero. Give some row a weight above zero.")
+    return weights

@@ -1,0 +1,55 @@
+"""Cleveland's robustness weights, which take outliers out of a fit."""
+
+import numpy as np
+
+from nearfit.regression.smoother import Request, Smoother
+from nearfit.regression.solver import VALUES
+from nearfit.runtime.arrays import Floats
+
+_CUTOFF_IN_MEDIANS = 6.0
+ROUNDING = 1e-10
+"""Residuals below this share of a typical response are rounding, not misfit."""
+
+
+def fit_rows(smoother: Smoother, weights: Floats, responses: Floats) -> Floats:
+    """The fit of each response at each row."""
+    sites = smoother.sites
+    return sites.repeat(smoother.at_sites(Request(sites.sum_rows(weights, responses)))[VALUES:])
+
+
+def robustness_weights(
+    smoother: Smoother, weights: Floats, response: Floats, rounds: int, floor: float
+) -> Floats:
+    """The weights after `rounds` refits of one response. `floor` is the least residual scale."""
+    robustness = None
+    for _ in range(rounds):
+        combined = weights if robustness is None else weights * robustness
+        sizes = fit_rows(smoother, combined, response[None])[0]
+        sizes -= response
+        np.abs(sizes, out=sizes)
+        sizes /= cutoff(sizes, floor)
+        np.minimum(sizes, 1.0, out=sizes)
+        sizes *= sizes
+        sizes -= 1.0
+        robustness = sizes * sizes
+    assert robustness is not None
+    return robustness
+
+
+def cutoff(sizes: Floats, floor: float) -> float:
+    """The residual at which a row's weight reaches zero."""
+    half = len(sizes) // 2
+    parted = np.partition(sizes, half)
+    median = parted[half] if len(sizes) % 2 else (parted[half] + parted[:half].max()) / 2
+    return _CUTOFF_IN_MEDIANS * max(float(median), floor)
+
+
+def pseudo_values(
+    fit: Floats, response: Floats, weights: Floats, robustness: Floats, floor: float
+) -> Floats:
+    """Responses whose plain fit has the robust fit's variance, as R's loess makes them."""
+    residuals = response - fit
+    sizes = np.abs(residuals) * np.sqrt(weights)
+    scaled = np.where(robustness > 0, sizes, 0.0) / cutoff(sizes, floor)
+    slope = np.mean(np.sqrt(robustness) * (1 - 5 * np.minimum(scaled, 1e6) ** 2))
+    return fit + robustness * residuals / slope

@@ -1,0 +1,142 @@
+"""Choose the width from the data, by the corrected AIC of Hurvich, Simonoff and Tsai (1998)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.neighbors.distinct import sort_rows
+from nearfit.regression.basis import Basis
+from nearfit.regression.robust import cutoff, fit_rows, robustness_weights
+from nearfit.regression.sites import Sites
+from nearfit.regression.smoother import Request, Smoother
+from nearfit.regression.solver import INFLUENCE, VALUES
+from nearfit.regression.weights import GAUSSIANS_PER_WINDOW, KERNELS, Kernel
+from nearfit.regression.windows import Width, kth_distances
+from nearfit.runtime.arrays import Floats, evenly_spaced
+
+_STEP = 2**0.5
+_WIDEST_SPANS = (2.0, 5.0, 25.0)
+# Where a fit is quadratic, about this many pairs of query and row score each width.
+_PAIRS_PER_SCORE = 100_000_000
+_FEWEST_SCORED = 2000
+# Widths within this much AIC of the best are equally good, and the widest of them is taken.
+_INDIFFERENCE = 1.0
+
+
+class ScoreCurve(NamedTuple):
+    """The score of each width that was tried, narrowest first. Lower is better."""
+
+    kind: str
+    widths: Floats
+    scores: Floats
+    chosen: float
+
+
+class _Scorer:
+    """Scores a width from one fit's residuals and leverages."""
+
+    def __init__(self, sites: Sites, weights: Floats, responses: Floats, floors: Floats) -> None:
+        self._sites, self._floors = sites, floors
+        self._request = Request(sites.sum_rows(weights, responses))
+        n_sites = len(sites.points)
+        totals = self._request.loads[0, :n_sites]
+        self._means = self._request.loads[1:, :n_sites] / totals
+        self._totals = totals
+        self._scatter = (responses - sites.repeat(self._means)) ** 2 @ weights / sites.n_rows
+        copies = _copies(sites, responses)
+        self.n_independent = float(np.sum(1 / copies))
+        self._copied_weights = sites.sum_rows(weights * copies)[0, :n_sites]
+
+    def __call__(self, smoother: Smoother) -> float:
+        sites = self._sites
+        n_sites, n = len(sites.points), self.n_independent
+        most = max(_FEWEST_SCORED, _PAIRS_PER_SCORE // n_sites)
+        if smoother.is_linear_time or n_sites <= most:
+            scored, estimates = slice(None), smoother.at_sites(self._request)
+        else:
+            scored = evenly_spaced(n_sites, most)
+            estimates = smoother.in_windows(smoother.windows(sites.points[scored]), self._request)
+        per_row = n_sites / estimates.shape[1] / sites.n_rows
+        misfit = (self._means[:, scored] - estimates[VALUES:]) ** 2 @ self._totals[scored]
+        trace = n * per_row * (estimates[INFLUENCE] @ self._copied_weights[scored])
+        if trace >= n - 2:
+            return math.inf
+        variance = np.maximum(self._scatter + per_row * misfit, self._floors**2 + 1e-300)
+        return float(np.mean(np.log(variance)) + 1 + 2 * (trace + 1) / (n - trace - 2))
+
+
+def choose_width(
+    sites: Sites,
+    basis: Basis,
+    kernel: Kernel,
+    weights: Floats,
+    responses: Floats,
+    floors: Floats,
+    robust_rounds: int,
+) -> ScoreCurve:
+    """Score a ladder of widths, and then two more beside the best."""
+    if robust_rounds:
+        responses = _without_outliers(sites, basis, weights, responses, floors, robust_rounds)
+    scorer = _Scorer(sites, weights, responses, floors)
+    widths = _ladder(sites, basis, kernel)
+    scores = {width: scorer(Smoother(sites, basis, kernel, width)) for width in widths}
+
+    def best() -> Width:
+        good_enough = min(scores.values()) + _INDIFFERENCE / scorer.n_independent
+        return max(width for width, score in scores.items() if score <= good_enough)
+
+    kind, value = best()
+    for width in (Width(kind, value / _STEP**0.5), Width(kind, value * _STEP**0.5)):
+        if widths[0] < width < widths[-1]:
+            scores[width] = scorer(Smoother(sites, basis, kernel, width))
+    values, curve = np.array([(width.value, scores[width]) for width in sorted(scores)]).T
+    return ScoreCurve(kind, values, curve, best().value)
+
+
+def _ladder(sites: Sites, basis: Basis, kernel: Kernel) -> list[Width]:
+    """From windows that barely determine the polynomial up to a nearly global fit."""
+    fewest = 2 * len(basis.terms) + 2
+    if kernel.is_gaussian and len(sites.points) > 1:
+        sample = sites.points[evenly_spaced(len(sites.points), 200)]
+        count = min(fewest * sites.n_rows // len(sites.points), sites.n_rows)
+        widest = 2 * float(np.linalg.norm(np.ptp(sites.points, axis=0)))
+        narrowest = float(np.median(kth_distances(sites, sample, count))) / GAUSSIANS_PER_WINDOW
+        steps = math.log(widest / max(narrowest, 1e-7 * widest), _STEP)
+        return [Width("bandwidth", widest / _STEP**i) for i in range(int(steps), -1, -1)]
+    # The best window of a smooth curve grows almost as fast as the rows, so few are ever needed.
+    steps = math.log(len(sites.points) / max(fewest, len(sites.points) ** 0.5 / 20), _STEP)
+    spans = [_STEP**-i for i in range(max(int(steps), 0), -1, -1)]
+    return [Width("span", span) for span in (*spans, *_WIDEST_SPANS)]
+
+
+def _copies(sites: Sites, responses: Floats) -> Floats:
+    """How many times each row is repeated: its copies add nothing, and must not confirm a fit.
+
+    Where responses are discrete, equal rows also arise by chance, and only a repetition that is
+    common to a whole site counts.
+    """
+    if len(sites.points) == sites.n_rows:
+        return np.ones(sites.n_rows)
+    site_of_row = sites.repeat(np.arange(len(sites.points), dtype=np.float64))
+    groups = sort_rows(np.column_stack([site_of_row, responses.T])).groups
+    sizes = np.bincount(groups)
+    if 2 * sort_rows(responses.T).is_new.sum() > len(sizes):
+        return sizes[groups].astype(np.float64)
+    return sites.repeat(np.gcd.reduceat(sizes[groups], sites.starts[:-1])).astype(np.float64)
+
+
+def _without_outliers(
+    sites: Sites, basis: Basis, weights: Floats, responses: Floats, floors: Floats, rounds: int
+) -> Floats:
+    """Replace gross outliers by a narrow robust fit. Left in, they would favour a wide window."""
+    n_sites = len(sites.points)
+    span = min(1.0, max(10 * len(basis.terms), n_sites**0.5) / n_sites)
+    pilot = Smoother(sites, basis, KERNELS["tricube"], Width("span", span))
+    cleaned = responses.copy()
+    for response, floor in zip(cleaned, floors, strict=True):
+        robustness = robustness_weights(pilot, weights, response, rounds, floor)
+        fit = fit_rows(pilot, weights * robustness, response[None])[0]
+        sizes = np.abs(response - fit)
+        np.copyto(response, fit, where=sizes > cutoff(sizes, floor))
+    return cleaned

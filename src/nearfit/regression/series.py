@@ -1,0 +1,289 @@
+"""The engine for one predictor, exact and linear in the rows.
+
+A kernel is a power series in x: a finite one on each side of the query if it is compact, and one
+that converges to the last digit if it is Gaussian. So queries that share an anchor can share the
+power sums of the rows. Those sums only ever grow outwards from rows that are in every window
+that uses them. Nothing is subtracted, and a wild value leaves no trace outside its own windows.
+"""
+
+import math
+
+import numpy as np
+
+from nearfit.regression.basis import Basis
+from nearfit.regression.moments import (
+    TILE,
+    Moments,
+    Tile,
+    add_rows,
+    begin_tile,
+    end_tile,
+    make_tile,
+)
+from nearfit.regression.weights import Kernel, weigh
+from nearfit.regression.windows import Windows
+from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.jit import jit
+from nearfit.runtime.lanes import WIDTH, aligned, load, minimum, splat, sqrt, store
+
+_POWERS = 4 * WIDTH
+# Enough for 1e-16 while queries are within half a bandwidth of their anchor.
+_GAUSSIAN_TERMS = 25
+# The length of a stretch of queries that share an anchor, in widths.
+_COMPACT_STRETCH, _GAUSSIAN_STRETCH = 0.4, 1.0
+# Series terms cancel, so a spread below this share of the unweighted one is not trusted.
+_RESOLUTION = 1e-5
+# Multiplying the blends of 1 with t, t**2 and t**4 that these pick gives t**0 to t**7.
+_PICKS = np.array([[lane >> bit & 1 for lane in range(WIDTH)] for bit in range(3)], dtype=float)
+
+# The columns of a tile's cuts. Its left and right cores are inside all of its windows.
+_OUTER_LEFT, _LEFT_CORE, _MIDDLE, _RIGHT_CORE, _RIGHT_EDGE, _OUTER_RIGHT = range(6)
+
+
+@jit
+def sum_by_series(
+    columns: Floats,
+    loads: Floats,
+    windows: Windows,
+    basis: Basis,
+    kernel: Kernel,
+    reach: float,
+    floor: float,
+    moments: Moments,
+) -> None:
+    """Fill `moments` for sorted queries. A Gaussian must have the same width at all of them."""
+    x, queries, widths = columns[0, : columns.shape[1] - TILE], windows.points, windows.widths
+    is_gaussian = kernel.inner == 0
+    n_terms = _GAUSSIAN_TERMS if is_gaussian else kernel.inner * kernel.outer + 1
+    n_powers = n_terms + len(basis.parents) - 1
+    tile, floors = make_tile(moments), np.empty(len(moments.floors))
+    most_tiles = len(queries) // TILE + 1
+    cuts, edges = np.empty((most_tiles, 6), np.int64), np.empty((3, 2), np.int64)
+    cores = aligned(2 * most_tiles + 1, len(loads) * _POWERS)
+    coefficients = aligned(_POWERS, WIDTH)
+    start = 0
+    while start < len(queries):
+        stop = _end_of_stretch(queries, widths[start], start, is_gaussian)
+        anchor = tile.anchor[0] = 0.5 * (queries[start, 0] + queries[stop - 1, 0])
+        unit = widths[start] if widths[start] > 0 else 1.0
+        n_tiles = (stop - start + TILE - 1) // TILE
+        if is_gaussian:
+            radius = (math.sqrt(reach) + 0.5 * _GAUSSIAN_STRETCH) * unit
+            first = _seek(x, 0, anchor - radius)
+            last = _seek(x, first, anchor + radius)
+            _clear(cores[0])
+            _add_powers(
+                columns, loads, first, last, anchor, unit, kernel, n_powers, cores[0], coefficients
+            )
+        else:
+            _cut_windows(x, windows, start, stop, cuts)
+            _sum_cores(
+                columns, loads, cuts[:n_tiles], anchor, unit, kernel, n_powers, cores, coefficients
+            )
+        for t in range(n_tiles):
+            begin_tile(tile, windows, start + t * TILE, stop, unit)
+            for degree in range(len(floors)):
+                floors[degree] = floor
+            for side in range(1 if is_gaussian else 2):
+                core = cores[0 if is_gaussian else 2 * t + side]
+                _add_core(tile, core, basis, kernel, 2.0 * side - 1.0, n_terms, coefficients)
+                for degree in range(len(floors)):
+                    floors[degree] += _RESOLUTION * core[2 * degree]
+            if not is_gaussian:
+                for edge in range(3):
+                    edges[edge, 0], edges[edge, 1] = cuts[t, 2 * edge], cuts[t, 2 * edge + 1]
+                add_rows(tile, columns, loads, edges, basis, kernel, unit)
+            end_tile(tile, moments, start + t * TILE, unit, floors)
+        start = stop
+
+
+@jit(inner=True)
+def _end_of_stretch(queries: Floats, width: float, start: int, is_gaussian: bool) -> int:
+    length = width * (_GAUSSIAN_STRETCH if is_gaussian else _COMPACT_STRETCH)
+    stop = start + 1
+    while stop < len(queries) and queries[stop, 0] - queries[start, 0] <= length:
+        stop += 1
+    return stop
+
+
+@jit(inner=True)
+def _seek(x: Floats, start: int, value: float) -> int:
+    """The first index from `start` on whose x is at least `value`, found in growing strides."""
+    stride = TILE
+    while start + stride <= len(x) and x[start + stride - 1] < value:
+        start += stride
+        stride *= 2
+    while stride > 1:
+        stride //= 2
+        probe = start + stride
+        start += stride * (probe <= len(x) and x[probe - 1] < value)
+    return start
+
+
+@jit(inner=True)
+def _cut_windows(x: Floats, windows: Windows, start: int, stop: int, cuts: Ints) -> None:
+    """Cut each tile's rows into two cores and three edges. Both ends of a window move right."""
+    for t in range((stop - start + TILE - 1) // TILE):
+        first = start + t * TILE
+        last = first + TILE - 1 if first + TILE <= stop else stop - 1
+        low, high = windows.points[first, 0], windows.points[last, 0]
+        low_width, high_width = windows.widths[first], windows.widths[last]
+        margin = 1e-9 * (low_width + high_width) + 1e-15 * (abs(low) + abs(high)) + 1e-300
+        values = (
+            low - low_width - margin,
+            high - high_width + margin,
+            low - margin,
+            high + margin,
+            low + low_width - margin,
+            high + high_width + margin,
+        )
+        for cut in range(6):
+            known = cuts[t - 1, cut] if t else 0
+            cuts[t, cut] = _seek(x, known, values[cut])
+        # A window of next to no width has no core.
+        if cuts[t, _LEFT_CORE] > cuts[t, _MIDDLE]:
+            cuts[t, _LEFT_CORE] = cuts[t, _MIDDLE]
+        if cuts[t, _RIGHT_EDGE] < cuts[t, _RIGHT_CORE]:
+            cuts[t, _RIGHT_EDGE] = cuts[t, _RIGHT_CORE]
+
+
+@jit(inner=True)
+def _sum_cores(
+    columns: Floats,
+    loads: Floats,
+    cuts: Ints,
+    anchor: float,
+    unit: float,
+    kernel: Kernel,
+    n_powers: int,
+    cores: Floats,
+    scratch: Floats,
+) -> None:
+    """Grow each side's sums from a row that all its cores share: leftwards, then rightwards."""
+    n_tiles, running = len(cuts), cores[len(cores) - 1]
+    for side in range(2):
+        begins, ends = (_RIGHT_CORE, _RIGHT_EDGE) if side else (_LEFT_CORE, _MIDDLE)
+        pivot = cuts[n_tiles - 1, begins]
+        for rightwards in range(2):
+            _clear(running)
+            reached = pivot
+            for step in range(n_tiles):
+                t = step if rightwards else n_tiles - 1 - step
+                cut = cuts[t, ends if rightwards else begins]
+                first, last = (reached, cut) if rightwards else (cut, reached)
+                _add_powers(
+                    columns, loads, first, last, anchor, unit, kernel, n_powers, running, scratch
+                )
+                reached = cut
+                for i in range(0, len(running), WIDTH):
+                    before = load(cores, (2 * t + side, i)) if rightwards else splat(0.0)
+                    store(cores, (2 * t + side, i), before + load(running, i))
+
+
+@jit(inner=True)
+def _clear(sums: Floats) -> None:
+    for i in range(0, len(sums), WIDTH):
+        store(sums, i, 0.0)
+
+
+@jit(inner=True)
+def _add_powers(
+    columns: Floats,
+    loads: Floats,
+    first: int,
+    last: int,
+    anchor: float,
+    unit: float,
+    kernel: Kernel,
+    n_powers: int,
+    sums: Floats,
+    scratch: Floats,
+) -> None:
+    """Add each load times each power of the offset, for rows `first` to `last`.
+
+    A Gaussian's weight at the anchor is part of the load. Lanes run across the powers.
+    """
+    pick1, pick2, pick4 = load(_PICKS, (0, 0)), load(_PICKS, (1, 0)), load(_PICKS, (2, 0))
+    rest1, rest2, rest4 = 1.0 - pick1, 1.0 - pick2, 1.0 - pick4
+    scale = 1.0 / unit
+    for kind in range(0, len(loads), 2):
+        other = kind + 1 if kind + 1 < len(loads) else kind
+        for power in range(0, n_powers, 2 * WIDTH):
+            low_a = high_a = low_b = high_b = splat(0.0)
+            for start in range(first, last, WIDTH):
+                t = (load(columns, (0, start)) - anchor) * scale
+                t2 = t * t
+                t4 = t2 * t2
+                t8 = t4 * t4
+                factor = weigh(kernel, t2) if kernel.inner == 0 else splat(1.0)
+                if power:
+                    factor *= t8 * t8
+                a, b = load(loads, (kind, start)) * factor, load(loads, (other, start)) * factor
+                store(scratch, (0, 0), t)
+                store(scratch, (1, 0), t2)
+                store(scratch, (2, 0), t4)
+                store(scratch, (3, 0), a)
+                store(scratch, (4, 0), a * t8)
+                store(scratch, (5, 0), b)
+                store(scratch, (6, 0), b * t8)
+                for i in range(WIDTH if start + WIDTH < last else last - start):
+                    powers = (pick1 * scratch[0, i] + rest1) * (pick2 * scratch[1, i] + rest2)
+                    powers *= pick4 * scratch[2, i] + rest4
+                    low_a, high_a = low_a + powers * scratch[3, i], high_a + powers * scratch[4, i]
+                    low_b, high_b = low_b + powers * scratch[5, i], high_b + powers * scratch[6, i]
+            at = kind * _POWERS + power
+            store(sums, at, load(sums, at) + low_a)
+            store(sums, at + WIDTH, load(sums, at + WIDTH) + high_a)
+            if other != kind:
+                at += _POWERS
+                store(sums, at, load(sums, at) + low_b)
+                store(sums, at + WIDTH, load(sums, at + WIDTH) + high_b)
+
+
+@jit(inner=True)
+def _add_core(
+    tile: Tile, core: Floats, basis: Basis, kernel: Kernel, sign: float, n: int, series: Floats
+) -> None:
+    """Turn power sums into each query's moments, through the `n` terms of its kernel's series."""
+    n_monomials, n_low = len(basis.parents), len(basis.degrees)
+    for lane in range(0, TILE, WIDTH):
+        _expand_kernel(tile.queries, lane, kernel, sign, n, series)
+        feature = 0
+        for kind in range(len(core) // _POWERS):
+            for power in range(n_low if kind else n_monomials):
+                moment = load(tile.sums, (feature, lane))
+                for term in range(n):
+                    moment += load(series, (term, 0)) * core[kind * _POWERS + power + term]
+                store(tile.sums, (feature, lane), moment)
+                feature += 1
+
+
+@jit(inner=True)
+def _expand_kernel(
+    queries: Floats, lane: int, kernel: Kernel, sign: float, n: int, series: Floats
+) -> None:
+    """The kernel of eight queries as a series in the offset, on the side that `sign` gives."""
+    query = load(queries, (0, lane))
+    if kernel.inner == 0:
+        coefficient = weigh(kernel, query * query)
+        for term in range(n):
+            store(series, (term, 0), coefficient)
+            coefficient *= query * (kernel.outer / (term + 1))
+        return
+    # The distance in widths is shift + slope * t, and c0 to c3 expand 1 - distance**inner.
+    # A window of no width has an empty core, and the cap keeps its series finite.
+    slope = minimum(sqrt(load(queries, (1, lane))), 4.0) * sign
+    shift = 0.0 - query * slope
+    c0, c1, c2, c3 = splat(-1.0), splat(0.0), splat(0.0), splat(0.0)
+    for _ in range(kernel.inner):
+        c3, c2 = c3 * shift + c2 * slope, c2 * shift + c1 * slope
+        c1, c0 = c1 * shift + c0 * slope, c0 * shift
+    c0 += 1.0
+    for term in range(n):
+        store(series, (term, 0), 0.0 if term else 1.0)
+    for factor in range(kernel.outer):
+        back1 = back2 = back3 = splat(0.0)
+        for term in range((factor + 1) * kernel.inner + 1):
+            old = load(series, (term, 0))
+            store(series, (term, 0), c0 * old + c1 * back1 + c2 * back2 + c3 * back3)
+            back1, back2, back3 = old, back1, back2

@@ -1,0 +1,329 @@
+"""`smooth`: local regression on plain columns, with dates, gaps and groups."""
+
+import datetime
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nearfit.regression.columns import Axis, Columns, read_columns
+from nearfit.regression.model import Model, check_band, check_weights
+from nearfit.regression.settings import Settings
+from nearfit.runtime.arrays import Flags, Floats, Ints
+from nearfit.runtime.threads import threads
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_ALL = slice(None)
+
+
+def smooth(
+    x: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    by: Any = None,
+    level: float = 0.95,
+    n_jobs: int | None = -1,
+    **options: Any,
+) -> "Smooth":
+    """Fit a smooth curve or surface through `y` against `x`.
+
+    A row with a missing value is left out of the fit. It still gets a fitted value if its `x` and
+    its group are known.
+
+    Parameters
+    ----------
+    x : column or table
+        Lists, arrays, or pandas or polars objects, of numbers, dates or durations.
+    y : column or table
+        Numbers. Several columns are smoothed in one pass, on the rows where all are known.
+    weights : column, default=None
+        Precisions, not repeat counts.
+    by : column, default=None
+        Fit a separate curve for each of its values.
+    level : float, default=0.95
+        The level of the confidence band.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 uses all cores.
+    **options
+        `bandwidth`, `span`, `n_neighbors`, `kernel`, `degree`, `robust_iterations`,
+        `fit_intercept`, `scale` and `tol`, as in `LocalRegression`. The bandwidth of dates is a
+        duration, such as ``"30 days"``.
+
+    Returns
+    -------
+    Smooth
+        The fit, with rows in the input's order.
+
+    Examples
+    --------
+    >>> from nearfit import smooth
+    >>> smooth([4, 1, 3, 2, 5], [8, 2, None, 4, 10], span=1.0).fitted.round(6)
+    array([ 8.,  2.,  6.,  4., 10.])
+    """
+    check_band(level, "confidence")
+    predictors, responses = read_columns(x, "x"), read_columns(y, "y")
+    X, Y = predictors.values, responses.values
+    if any(axis.kind != "number" for axis in responses.axes):
+        raise ValueError("y holds dates or durations. It must be numbers; is it swapped with x?")
+    _check_length("y", len(Y), len(X))
+    usable = ~(np.isnan(X).any(axis=1) | np.isnan(Y).any(axis=1))
+    if weights is not None:
+        weights = np.nan_to_num(read_columns(weights, "weights").values[:, 0])
+        usable &= check_weights(weights, len(X), "weights") > 0
+    if options.get("bandwidth") is not None:
+        options["bandwidth"] = _read_bandwidth(options["bandwidth"], predictors.axes)
+    settings, groups, models = Settings(**options), _group_rows(by, len(X)), {}
+    with threads(n_jobs):
+        for key, rows in groups.items():
+            used = _narrow(rows, usable)
+            if len(Y[used]):
+                own_weights = None if weights is None else weights[used]
+                models[key] = Model(X[used], Y[used], own_weights, settings)
+    if not models:
+        raise ValueError(
+            f"None of the {len(X)} rows has both x and y. Give at least one that does."
+        )
+    index = next((data.index for data in (x, y) if hasattr(data, "iloc")), None)
+    return Smooth(predictors, responses, groups, models, level, n_jobs, index)
+
+
+class Smooth:
+    """What `smooth` returns. Bands are computed on first use.
+
+    Attributes
+    ----------
+    fitted, lower, upper : ndarray shaped as y
+        The fit and its confidence band at each input row; NaN where x is missing.
+    n_left_out : int
+        How many rows had a missing value or no weight.
+    """
+
+    def __init__(
+        self,
+        predictors: Columns,
+        responses: Columns,
+        groups: dict[Hashable, Any],
+        models: dict[Hashable, Model],
+        level: float,
+        n_jobs: int | None,
+        index: Any = None,
+    ) -> None:
+        self.axes, self.X = predictors.axes, predictors.values
+        self.y_names, self.Y = [axis.name for axis in responses.axes], responses.values
+        self.groups, self.models, self.is_flat = groups, models, responses.is_flat
+        self.level, self.n_jobs, self._index = level, n_jobs, index
+        self.n_left_out = len(self.X) - sum(len(model.X) for model in models.values())
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether there is a curve for each value of `by`."""
+        return None not in self.models
+
+    @cached_property
+    def fitted(self) -> Floats:
+        return self._evaluate(self.X, self.groups, lambda model, X: [model.predict(X)])[0]
+
+    @property
+    def lower(self) -> Floats:
+        return self._band[0]
+
+    @property
+    def upper(self) -> Floats:
+        return self._band[1]
+
+    def predict(self, x: Any, by: Any = None) -> Floats:
+        """The fit at new points.
+
+        Parameters
+        ----------
+        x : column or table
+            As in the fit. A table's columns are matched by name where it has those names.
+        by : column or single value, default=None
+            Each point's group, if the fit has groups.
+
+        Returns
+        -------
+        ndarray
+            NaN where `x` or the group is missing.
+        """
+        return self._evaluate(*self._read(x, by), lambda model, X: [model.predict(X)])[0]
+
+    def predict_interval(
+        self, x: Any, by: Any = None, level: float | None = None, kind: str = "confidence"
+    ) -> tuple[Floats, Floats]:
+        """A band at new points.
+
+        Parameters
+        ----------
+        x, by
+            As in `predict`.
+        level : float, default=None
+            By default, the level given to `smooth`.
+        kind : {"confidence", "prediction"}, default="confidence"
+            A band for the curve, or for a new observation of weight one.
+
+        Returns
+        -------
+        lower, upper : ndarray
+        """
+        return self._interval(*self._read(x, by), self.level if level is None else level, kind)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The input rows with `fitted`, `lower` and `upper`, as a pandas DataFrame."""
+        import pandas as pd
+
+        inputs = [(axis.name, axis.decode(self.X[:, i])) for i, axis in enumerate(self.axes)]
+        inputs += zip(self.y_names, self.Y.T, strict=True)
+        if self.is_grouped:
+            keys = np.full(len(self.X), None)
+            for key, rows in self.groups.items():
+                keys[rows] = key
+            inputs.insert(0, ("group", keys))
+        results = self.name_results(self.fitted, self.lower, self.upper)
+        columns = [pd.Series(values, self._index, name=name) for name, values in inputs + results]
+        return pd.concat(columns, axis=1)
+
+    def summary(self) -> "pd.DataFrame":
+        """A row for each curve and response: its rows, width, degrees of freedom and noise."""
+        import pandas as pd
+
+        rows = []
+        with threads(self.n_jobs):
+            for key, model in self.models.items():
+                kind, width = model.width
+                for name, scale in zip(self.y_names, model.residual_scale, strict=True):
+                    rows.append(
+                        ({"group": key} if self.is_grouped else {})
+                        | {"y": name, "rows": len(model.X)}
+                        | {kind: self._describe_bandwidth(width) if kind == "bandwidth" else width}
+                        | {"degrees_of_freedom": model.degrees_of_freedom, "residual_scale": scale}
+                    )
+        return pd.DataFrame(rows)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the points, curve and band, or the surface over two predictors.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        from nearfit import plot
+
+        return plot.smooth(self, ax=ax)
+
+    def grid(self, size: int, key: Hashable = None) -> "pd.DataFrame":
+        """`size` even steps along each predictor, across the rows of the group `key`."""
+        import pandas as pd
+
+        X = self.models[key].X
+        steps = np.meshgrid(*np.linspace(X.min(axis=0), X.max(axis=0), size).T, indexing="ij")
+        return pd.DataFrame({a.name: a.decode(steps[i].ravel()) for i, a in enumerate(self.axes)})
+
+    def name_results(self, *results: Floats) -> list[tuple[str, Floats]]:
+        """Name the columns of a fit, and of its lower and upper band if they are given."""
+        suffixes = [f"_{name}" for name in self.y_names] if len(self.y_names) > 1 else [""]
+        return [
+            (kind + suffix, values.reshape(len(values), len(suffixes))[:, i])
+            for i, suffix in enumerate(suffixes)
+            for kind, values in zip(("fitted", "lower", "upper"), results, strict=False)
+        ]
+
+    def __repr__(self) -> str:
+        kind, width = next(iter(self.models.values())).width
+        width = self._describe_bandwidth(width) if kind == "bandwidth" else round(float(width), 4)
+        shape = f"{len(self.models)} groups" if self.is_grouped else f"{kind}={width}"
+        return f"Smooth({len(self.X)} rows, {self.n_left_out} left out, {shape})"
+
+    @cached_property
+    def _band(self) -> tuple[Floats, Floats]:
+        return self._interval(self.X, self.groups, self.level, "confidence")
+
+    def _describe_bandwidth(self, width: float | Floats) -> Any:
+        values = [
+            float(value) if axis.kind == "number" else datetime.timedelta(seconds=value)
+            for axis, value in zip(self.axes, np.ones(len(self.axes)) * width, strict=True)
+        ]
+        return values[0] if len(set(values)) == 1 else values
+
+    def _interval(
+        self, X: Floats, groups: dict[Hashable, Any], level: float, kind: str
+    ) -> tuple[Floats, Floats]:
+        check_band(level, kind)
+        lower, upper = self._evaluate(
+            X,
+            groups,
+            lambda model, X: model.interval(*model.predict_with_errors(X), level, kind),
+            2,
+        )
+        return lower, upper
+
+    def _read(self, x: Any, by: Any) -> tuple[Floats, dict[Hashable, Any]]:
+        X = read_columns(x, "x", self.axes).values
+        if self.is_grouped == (by is None):
+            raise ValueError("Give `by` here if, and only if, the fit was made with `by`.")
+        groups = {by: _ALL} if np.ndim(by) == 0 else _group_rows(by, len(X))
+        for key in groups.keys() - self.groups.keys():
+            raise ValueError(f"The fit has no group {key!r}. Use the groups that it was made with.")
+        return X, groups
+
+    def _evaluate(
+        self,
+        X: Floats,
+        groups: dict[Hashable, Any],
+        compute: Callable[[Model, Floats | None], Any],
+        n_results: int = 1,
+    ) -> Floats:
+        results = np.full((n_results, len(X), len(self.y_names)), np.nan)
+        known = ~np.isnan(X).any(axis=1)
+        with threads(self.n_jobs):
+            for key, group in groups.items():
+                rows, model = _narrow(group, known), self.models.get(key)
+                if model is not None and len(queries := X[rows]):
+                    # The model's own rows are already sorted.
+                    is_own = X is self.X and len(queries) == len(model.X)
+                    for result, values in zip(
+                        results, compute(model, None if is_own else queries), strict=True
+                    ):
+                        result[rows] = values
+        return results[:, :, 0] if self.is_flat else results
+
+
+def _narrow(rows: slice | Ints, keep: Flags) -> slice | Ints:
+    if isinstance(rows, slice):
+        return rows if keep.all() else np.flatnonzero(keep)
+    return rows[keep[rows]]
+
+
+def _check_length(name: str, length: int, expected: int) -> None:
+    if length != expected:
+        raise ValueError(f"x has {expected} rows but {name} has {length}. Give them the same rows.")
+
+
+def _group_rows(by: Any, n_rows: int) -> dict[Hashable, Any]:
+    """The rows of each group, in order of first appearance. Rows with no group are in none."""
+    if by is None:
+        return {None: _ALL}
+    import pandas as pd
+
+    codes, keys = pd.factorize(by.to_pandas() if hasattr(by, "to_pandas") else pd.Series(by))
+    _check_length("by", len(codes), n_rows)
+    rows = np.split(
+        np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes + 1, minlength=1))
+    )
+    return dict(zip(keys.tolist(), rows[1:], strict=False))
+
+
+def _read_bandwidth(bandwidth: Any, axes: list[Axis]) -> Any:
+    values = [bandwidth] * len(axes) if np.ndim(bandwidth) == 0 else list(bandwidth)
+    if len(values) != len(axes):
+        return bandwidth
+    return [axis.to_bandwidth(value) for axis, value in zip(axes, values, strict=True)]

@@ -1,0 +1,74 @@
+"""The kernels that turn a distance into a weight."""
+
+import math
+from typing import NamedTuple
+
+from nearfit.runtime.jit import jit
+from nearfit.runtime.lanes import Lanes, exp2, sqrt, where_less
+
+
+class Kernel(NamedTuple):
+    """The weight ``(1 - u**inner)**outer``, or with `inner` 0, ``exp(-u**2 / 2)**outer``."""
+
+    inner: int
+    outer: int
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.inner == 0
+
+    def squared(self) -> "Kernel":
+        """The kernel whose weights are the squares of this one's."""
+        return Kernel(self.inner, 2 * self.outer)
+
+
+KERNELS = {
+    "gaussian": Kernel(0, 1),
+    "tricube": Kernel(3, 3),
+    "epanechnikov": Kernel(2, 1),
+    "biweight": Kernel(2, 2),
+    "triangular": Kernel(1, 1),
+    "uniform": Kernel(2, 0),
+}
+
+EDGE = 1e-10
+"""Rows this close to a window's edge are on it, so that rounding does not decide who is inside."""
+
+GAUSSIANS_PER_WINDOW = 2.5
+"""A window set by a span or a neighbour count is this many Gaussian bandwidths wide."""
+
+_HALF_LOG2_E = 0.5 / math.log(2)
+
+
+@jit(inner=True)
+def weigh(kernel: Kernel, squared: Lanes) -> Lanes:
+    """The weights at squared distances that are measured in window widths."""
+    if kernel.inner == 0:
+        return exp2(squared * (-_HALF_LOG2_E * kernel.outer))
+    if kernel.outer == 0:
+        return where_less(squared, 1.0 + 2 * EDGE, 1.0, 0.0)
+    if kernel.inner == 3:
+        squared *= sqrt(squared)
+    elif kernel.inner == 1:
+        squared = sqrt(squared)
+    base = where_less(squared, 1.0 - EDGE, 1.0 - squared, 0.0)
+    if kernel.outer == 3:
+        return base * base * base
+    weight = base
+    for _ in range(kernel.outer - 1):
+        weight *= base
+    return weight
+
+
+@jit(inner=True)
+def inverse_square(width: float) -> float:
+    """``1 / width**2``, kept finite so that a window of no width holds the rows at its centre."""
+    return 1.0 / (width * width + 1e-290)
+
+
+def gaussian_reach(n_rows: int, degree: int) -> float:
+    """The squared distance, in bandwidths, past which all rows together cannot affect a fit.
+
+    Each degree multiplies a far row's pull by its squared distance, which is below e**4.5.
+    """
+    return 2.0 * (27.0 + 4.5 * degree + math.log(n_rows))

@@ -1,0 +1,1 @@
+"""Compiling kernels, and running blocks of work on threads or a cluster."""

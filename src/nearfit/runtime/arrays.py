@@ -1,0 +1,25 @@
+"""Names for the kinds of array that pass between layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Rows: TypeAlias = Any
+"""A two-dimensional NumPy array or a SciPy CSR array, with one sample a row."""
+
+
+def evenly_spaced(n: int, most: int) -> Ints:
+    """At most `most` indices, spread evenly over ``range(n)``."""
+    count = min(n, most)
+    return (2 * np.arange(count) + 1) * n // (2 * count)
+
+
+def inverse_permutation(order: Ints) -> Ints:
+    """The position of each index in `order`."""
+    positions = np.empty_like(order)
+    positions[order] = np.arange(len(order))
+    return positions

@@ -1,0 +1,49 @@
+"""Checks of users' settings, with messages that name the cause and the remedy."""
+
+import math
+import warnings
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+class NearfitWarning(UserWarning):
+    """The data needed a repair that changes how the result should be read."""
+
+
+def warn(message: str) -> None:
+    """Raise a `NearfitWarning` on behalf of the public function that called."""
+    warnings.warn(message, NearfitWarning, stacklevel=4)
+
+
+def check_count(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
+    """Return `value` if it is a whole number in range."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        wanted = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} must be a whole number {wanted}; got {value!r}.")
+    return int(value)
+
+
+def check_positive(name: str, value: Any, *, zero: bool = False) -> float:
+    """Return `value` if it is a finite number above zero, or zero where `zero` allows it."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and (0 < value < math.inf or (zero and value == 0))):
+        wanted = "of at least 0" if zero else "above 0"
+        raise ValueError(f"{name} must be a finite number {wanted}; got {value!r}.")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return `value` if it is one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+    return value
+
+
+def is_auto(value: Any) -> bool:
+    """Whether a setting is left for nearfit to choose."""
+    return isinstance(value, str) and value == "auto"

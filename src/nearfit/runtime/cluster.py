@@ -1,0 +1,113 @@
+"""Run the same block functions on a Dask cluster. Dask is imported only by those who bring it."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearfit.runtime.progress import Progress
+from nearfit.runtime.threads import blocks, threads
+
+# Dask spills to disk at 60% of a worker's limit, and the worker needs room of its own.
+_USABLE_SHARE = 0.5
+_TASKS_PER_THREAD = 4
+
+
+def is_lazy(X: Any) -> bool:
+    """Whether `X` is a Dask array or DataFrame."""
+    return hasattr(X, "__dask_graph__")
+
+
+def map_lazily(model: Any, method: str, X: Any, names: str | Sequence[str], dtype: Any) -> Any:
+    """Apply a model's method to each block of rows of a Dask collection, without computing.
+
+    `names` are the result's columns, or one name for a result with one dimension. The model is a
+    single node of the graph, so each worker fetches it once.
+    """
+    import dask
+
+    shared = dask.delayed(model, name=f"nearfit-model-{uuid.uuid4().hex}", traverse=False)
+    if hasattr(X, "map_partitions"):
+        meta = _apply_to_frame(X._meta, model, method, names, dtype)
+        return X.map_partitions(_apply_to_frame, shared, method, names, dtype, meta=meta)
+    if X.ndim != 2:
+        raise ValueError(
+            f"X has {X.ndim} dimensions. Give it a row a sample and a column a feature."
+        )
+    X = X.rechunk({1: -1})
+    meta = _apply(np.empty((0, 0)), model, method, names, dtype)
+    layout = {"drop_axis": 1} if meta.ndim == 1 else {"chunks": (X.chunks[0], (len(names),))}
+    return X.map_blocks(_apply, shared, method, names, dtype, meta=meta, **layout)
+
+
+def _apply(rows: Any, model: Any, method: str, names: str | Sequence[str], dtype: Any) -> Any:
+    if len(rows) == 0:
+        return np.empty(0 if isinstance(names, str) else (0, len(names)), dtype)
+    return np.asarray(getattr(model, method)(rows), dtype)
+
+
+def _apply_to_frame(
+    frame: Any, model: Any, method: str, names: str | Sequence[str], dtype: Any
+) -> Any:
+    import pandas as pd
+
+    values = _apply(frame, model, method, names, dtype)
+    if isinstance(names, str):
+        return pd.Series(values, frame.index, name=names)
+    return pd.DataFrame(values, frame.index, list(names))
+
+
+def usable_memory(client: Any) -> float:
+    """How many bytes of results the cluster's workers can hold together."""
+    return _USABLE_SHARE * sum(client.run(_memory_limit).values())
+
+
+def _memory_limit(dask_worker: Any) -> int:
+    from distributed.system import MEMORY_LIMIT
+
+    return int(dask_worker.memory_manager.memory_limit or MEMORY_LIMIT)
+
+
+def share(client: Any, value: Any) -> Any:
+    """Send `value` to the cluster. Unlike scattered data, it survives the loss of any worker."""
+    return client.submit(_Parcel(value), pure=False)
+
+
+class _Parcel:
+    """Hides a value from Dask, which would otherwise look for tasks inside it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __call__(self) -> Any:
+        return self.value
+
+
+def submit(client: Any, work: Callable[..., Any], items: Sequence[Any], *shared: Any) -> list[Any]:
+    """Start ``work(item, *shared)`` for each item. The results stay on the workers."""
+    return [client.submit(_on_one_thread, work, item, *shared, pure=False) for item in items]
+
+
+def _on_one_thread(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Dask already runs a task on each core."""
+    with threads(1):
+        return work(*arguments)
+
+
+def batches(client: Any, n_items: int, most: int) -> list[slice]:
+    """Cut a job into enough tasks to keep the cluster evenly busy, of at most `most` items."""
+    n_threads = max(1, sum(client.nthreads().values()))
+    return blocks(n_items, min(most, -(-n_items // (_TASKS_PER_THREAD * n_threads))))
+
+
+def gather(futures: Sequence[Any], label: str) -> list[Any]:
+    """The results of futures, in order."""
+    progress, results = Progress(label, len(futures)), []
+    try:
+        for future in futures:
+            results.append(future.result())
+            progress.update(len(results))
+    finally:
+        progress.close()
+    return results

@@ -1,0 +1,65 @@
+"""The one decorator that compiles kernels."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+from nearfit.runtime.progress import announce_compiling
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Of the fast-math flags only fused multiply-add is safe: kernels rely on NaN and infinity.
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@overload
+def jit(function: Function) -> Function: ...
+@overload
+def jit(*, inner: bool) -> Callable[[Function], Function]: ...
+def jit(function: Any = None, *, inner: bool = False) -> Any:
+    """Compile a serial kernel on first use, release the GIL in it, and cache it on disk.
+
+    An `inner` kernel is only called by other kernels, so it gets no entry point or cache of its
+    own, which shortens the first run.
+    """
+    if function is None:
+        return partial(jit, inner=inner)
+    if inner:
+        return register_jitable(**_OPTIONS)(function)
+    # Numba names cache files after __qualname__ and only watches the kernel's own file.
+    function.__qualname__ += "_" + _fingerprint(function.__module__)
+    try:
+        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+    except RuntimeError:  # No folder is writable.
+        return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+@cache
+def _fingerprint(module_name: str) -> str:
+    """A digest of a module's source and of every nearfit module that it imports code from."""
+    module = sys.modules[module_name]
+    digest = hashlib.sha256(Path(cast(str, module.__file__)).read_bytes())
+    homes = {str(getattr(value, "__module__", "")) for value in vars(module).values()}
+    for home in sorted(homes - {module_name}):
+        if home.startswith("nearfit."):
+            digest.update(_fingerprint(home).encode())
+    return digest.hexdigest()[:10]
+
+
+class _CompileListener(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("nearfit."):
+            announce_compiling()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())

@@ -1,0 +1,1 @@
+"""Experiments on the user's data: which method, and how well it recognises."""
