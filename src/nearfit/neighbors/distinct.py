@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from nearfit.runtime.arrays import Flags, Floats, Ints
+from nearfit.runtime.arrays import Flags, Floats, Ints, Rows
 from nearfit.runtime.jit import jit
 
 
@@ -38,6 +39,18 @@ def sort_rows(rows: Floats) -> SortedRows:
     if rows.shape[1] > 1 and not is_new.all():
         _sort_ties(np.ascontiguousarray(rows), order, is_new, np.empty_like(order))
     return SortedRows(order, is_new)
+
+
+def distinct_rows(rows: Rows) -> tuple[Ints, Ints]:
+    """One row for each distinct row, and which of those each row is. Sparse rows are canonical."""
+    if not sparse.issparse(rows):
+        by_value = sort_rows(rows)
+        return by_value.firsts, by_value.groups
+    keys = np.empty(rows.shape[0], dtype=object)
+    for i, (start, stop) in enumerate(zip(rows.indptr[:-1], rows.indptr[1:], strict=True)):
+        keys[i] = rows.indices[start:stop].tobytes() + rows.data[start:stop].tobytes()
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts, groups
 
 
 @jit

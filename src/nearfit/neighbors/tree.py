@@ -21,7 +21,6 @@ from nearfit.runtime.lanes import (
 )
 
 LEAF = 2 * WIDTH
-MAX_DEPTH = 64
 
 
 class Tree(NamedTuple):
@@ -191,56 +190,3 @@ def runs_in_reach(tree: Tree, low: Floats, high: Floats, squared: float, runs: I
         if node == 0:
             return n_runs
         node += 1
-
-
-@jit
-def find_nearest(tree: Tree, labels: Ints, queries: Floats, indices: Ints, squared: Floats) -> None:
-    """Fill a row of `indices` and `squared` with each query's nearest rows, in order.
-
-    Rows are reported by their `labels`, and a tie goes to the smaller label.
-    """
-    columns, spans, boxes = tree
-    nodes, gaps, found = np.empty(MAX_DEPTH, np.int64), np.empty(MAX_DEPTH), np.empty(LEAF)
-    k = indices.shape[1]
-    for query in range(len(queries)):
-        point = queries[query]
-        for slot in range(k):
-            indices[query, slot], squared[query, slot] = len(labels), np.inf
-        nodes[0], gaps[0], depth = 0, 0.0, 1
-        while depth > 0:
-            depth -= 1
-            node = nodes[depth]
-            if gaps[depth] > squared[query, k - 1]:
-                continue
-            start, stop = spans[node, 0], spans[node, 1]
-            if stop - start > LEAF:
-                left = squared_gap(boxes, 2 * node + 1, point, point)
-                right = squared_gap(boxes, 2 * node + 2, point, point)
-                on_top = np.int64(left <= right)
-                nodes[depth + on_top], gaps[depth + on_top] = 2 * node + 1, left
-                nodes[depth + 1 - on_top], gaps[depth + 1 - on_top] = 2 * node + 2, right
-                depth += 2
-                continue
-            store(found, 0, squared_distances(columns, start, point))
-            store(found, WIDTH, squared_distances(columns, start + WIDTH, point))
-            for i in range(stop - start):
-                if found[i] <= squared[query, k - 1]:
-                    insert_neighbor(indices, squared, query, labels[start + i], found[i])
-
-
-@jit(inner=True)
-def insert_neighbor(indices: Ints, squared: Floats, query: int, label: int, value: float) -> None:
-    """Put a row in its place among a query's nearest so far, if it has one."""
-    last = slot = indices.shape[1] - 1
-    if value > squared[query, last] or (
-        value == squared[query, last] and label > indices[query, last]
-    ):
-        return
-    while slot > 0 and (
-        squared[query, slot - 1] > value
-        or (squared[query, slot - 1] == value and indices[query, slot - 1] > label)
-    ):
-        indices[query, slot] = indices[query, slot - 1]
-        squared[query, slot] = squared[query, slot - 1]
-        slot -= 1
-    indices[query, slot], squared[query, slot] = label, value

@@ -15,6 +15,7 @@ from nearfit.regression.basis import DEPENDENT, Basis, fill_targets
 from nearfit.regression.weights import EDGE, Kernel, inverse_square, weigh
 from nearfit.regression.windows import Windows
 from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.heap import drop_first, push
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import WIDTH, greatest, splat, store
 
@@ -104,30 +105,17 @@ def fill_shares(
 @jit(inner=True)
 def _collect(tree: Tree, weights: Floats, point: Floats, limit: float, work: Workspace) -> int:
     """Heap up the weighted sites within a squared distance, and return how many there are."""
-    heap, n = work.heap, 0
+    n = 0
     for run in range(runs_in_reach(tree, point, point, limit, work.runs)):
         start, stop = work.runs[run, 0], work.runs[run, 1]
         for site in range(start, stop):
             if (site - start) % WIDTH == 0:
                 store(work.offsets, (0, 0), squared_distances(tree.columns, site, point))
-            heap[0, n], heap[1, n] = work.offsets[0, (site - start) % WIDTH], site
-            n += (heap[0, n] <= limit) & (weights[site] > 0)
-    for node in range(n // 2 - 1, -1, -1):
-        _sift_down(heap, n, node, node)
+            squared = work.offsets[0, (site - start) % WIDTH]
+            if squared <= limit and weights[site] > 0:
+                push(work.heap, n, squared, float(site))
+                n += 1
     return n
-
-
-@jit(inner=True)
-def _sift_down(heap: Floats, n: int, node: int, source: int) -> None:
-    key, site = heap[0, source], heap[1, source]
-    while 2 * node + 1 < n:
-        child = 2 * node + 1
-        child += child + 1 < n and heap[0, child + 1] < heap[0, child]
-        if key <= heap[0, child]:
-            break
-        heap[0, node], heap[1, node] = heap[0, child], heap[1, child]
-        node = child
-    heap[0, node], heap[1, node] = key, site
 
 
 @jit(inner=True)
@@ -150,9 +138,9 @@ def _rotate_rows(
             work.triangle[i, k] = 0.0
     level, level_distance, n = 0.0, work.heap[0, 0], 0
     heaviest = 0.0
-    for left in range(waiting - 1, -1, -1):
+    for left in range(waiting, 0, -1):
         squared, site = work.heap[0, 0], np.int64(work.heap[1, 0])
-        _sift_down(work.heap, left, 0, left)
+        drop_first(work.heap, left)
         drop = 0.5 * (squared - level_distance) * inverse
         if kernel.inner == 0:
             heaviest = weights[site] if weights[site] > heaviest else heaviest

@@ -10,12 +10,12 @@ from nearfit.neighbors.tree import (
     LEAF,
     Tree,
     build_tree,
-    find_nearest,
     runs_in_reach,
     squared_distances,
     squared_gap,
     squared_reach,
 )
+from nearfit.neighbors.tree_search import search_tree
 from nearfit.regression.sites import Sites
 from nearfit.regression.weights import EDGE, GAUSSIANS_PER_WINDOW, Kernel
 from nearfit.runtime.arrays import Floats, Ints
@@ -106,7 +106,7 @@ def settle_windows(
 def _nearest_sites(tree: Tree, points: Floats, k: int) -> tuple[Floats, Floats]:
     """Each point's k-th nearest site, and its squared distance."""
     indices, squared = np.empty((len(points), k), np.int32), np.empty((len(points), k))
-    find_nearest(tree, np.arange(tree.spans[0, 1]), points, indices, squared)
+    search_tree(tree, np.arange(tree.spans[0, 1]), points, indices, squared, in_order=True)
     return np.ascontiguousarray(tree.columns[:, indices[:, -1]].T), squared[:, -1].copy()
 
 

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from nearfit.runtime.progress import Progress
-from nearfit.runtime.threads import blocks, threads
+from nearfit.runtime.threads import threads
 
 # Dask spills to disk at 60% of a worker's limit, and the worker needs room of its own.
 _USABLE_SHARE = 0.5
-_TASKS_PER_THREAD = 4
 
 
 def is_lazy(X: Any) -> bool:
@@ -95,19 +94,13 @@ def _on_one_thread(work: Callable[..., Any], *arguments: Any) -> Any:
         return work(*arguments)
 
 
-def batches(client: Any, n_items: int, most: int) -> list[slice]:
-    """Cut a job into enough tasks to keep the cluster evenly busy, of at most `most` items."""
-    n_threads = max(1, sum(client.nthreads().values()))
-    return blocks(n_items, min(most, -(-n_items // (_TASKS_PER_THREAD * n_threads))))
+def wait(futures: Sequence[Any], label: str) -> None:
+    """Wait for results without fetching them."""
+    from distributed import as_completed
 
-
-def gather(futures: Sequence[Any], label: str) -> list[Any]:
-    """The results of futures, in order."""
-    progress, results = Progress(label, len(futures)), []
+    progress = Progress(label, len(futures))
     try:
-        for future in futures:
-            results.append(future.result())
-            progress.update(len(results))
+        for done, _ in enumerate(as_completed(futures), start=1):
+            progress.update(done)
     finally:
         progress.close()
-    return results

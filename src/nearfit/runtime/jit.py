@@ -55,7 +55,8 @@ def _fingerprint(module_name: str) -> str:
 
 class _CompileListener(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("nearfit."):
+        function = getattr(started.data["dispatcher"], "py_func", None)
+        if str(getattr(function, "__module__", "")).startswith("nearfit."):
             announce_compiling()
 
     def on_end(self, ended: Any) -> None:

@@ -1,0 +1,64 @@
+"""The leading eigenpairs of a symmetric operator, by block Lanczos."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+
+from nearfit.runtime.arrays import Floats
+
+_TOLERANCE, _ROUNDING = 1e-8, 1e-13
+_BLOCKS_PER_RESTART = 16
+_DENSE_ROWS = 48
+
+
+class NotConverged(ValueError):
+    """The eigenvalues lie too close together to separate in the steps allowed."""
+
+
+def leading_eigenpairs(
+    apply: Callable[[Floats], Floats], start: Floats, count: int, max_steps: int = 2000
+) -> tuple[Floats, Floats]:
+    """The `count` largest eigenvalues, largest first, with their eigenvectors as rows.
+
+    `apply` maps vectors, a row each, to their images. A block of vectors finds repeated
+    eigenvalues, which symmetric data have, and shares each pass over the operator's memory.
+    """
+    size, n = start.shape
+    if n <= max(_DENSE_ROWS, 6 * size):
+        values, vectors = np.linalg.eigh(apply(np.eye(n)))
+        return values[::-1][:count], vectors.T[::-1][:count]
+    most = min(_BLOCKS_PER_RESTART, n // size - 1) * size
+    basis, projected = np.empty((most, n)), np.zeros((most, most))
+    block, used = _orthonormal(start), 0
+    for _ in range(max_steps):
+        basis[used : used + size] = block
+        used += size
+        known, rest = basis[:used], apply(block)
+        projected[used - size : used, :used] = products = rest @ known.T
+        rest = rest - products @ known
+        rest -= (rest @ known.T) @ known
+        values, mixes = np.linalg.eigh(projected[:used, :used])
+        values, mixes = values[::-1], mixes.T[::-1]
+        residuals = np.linalg.norm(mixes[:count, -size:] @ rest / (abs(values[0]) or 1), axis=1)
+        if np.all(residuals <= _TOLERANCE * np.abs(values[:count] / (values[0] or 1)) + _ROUNDING):
+            return values[:count], mixes[:count] @ known
+        block = _orthonormal(rest)
+        block = _orthonormal(block - (block @ known.T) @ known)
+        if used == most:
+            used = most // size // 2 * size
+            basis[:used] = mixes[:used] @ known
+            projected[:used, :used] = np.diag(values[:used])
+    raise NotConverged(
+        "The eigenvectors did not settle, because the data favour no axes over the next ones. "
+        "Try another n_neighbors or n_components."
+    )
+
+
+def random_block(size: int, n: int) -> Floats:
+    """The same starting vectors on every run."""
+    return np.random.default_rng(0).random((size, n)) - 0.5
+
+
+def _orthonormal(vectors: Floats) -> Floats:
+    return linalg.qr(vectors.T, mode="economic", check_finite=False)[0].T

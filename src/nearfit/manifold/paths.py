@@ -1,0 +1,151 @@
+"""Shortest paths: from one source at a time, or from a batch of nearby sources at once."""
+
+import numpy as np
+
+from nearfit.neighbors.graph import Graph
+from nearfit.runtime.arrays import Flags, Floats, Ints
+from nearfit.runtime.jit import jit
+from nearfit.runtime.lanes import WIDTH, aligned, any_less, load, minimum, store
+from nearfit.runtime.threads import blocks, map_blocks
+
+BATCH = 8 * WIDTH
+_NODES_PER_BLOCK = 20_000
+_LEEWAY = 0.5
+
+GraphArrays = tuple[Ints, Ints, Floats]
+
+
+def from_landmarks(graph: Graph, landmarks: Ints) -> Floats:
+    """The distances from each landmark, a row each, to every node."""
+    table, leeway = np.empty((len(landmarks), len(graph))), _LEEWAY * graph.mean_lengths
+
+    def search(part: slice) -> None:
+        order = np.empty(len(graph) + 1, np.int32)
+        for landmark, row in zip(landmarks[part], table[part], strict=True):
+            _spread(graph.arrays, leeway, int(landmark), row, order)
+
+    map_blocks(search, blocks(len(landmarks), _NODES_PER_BLOCK // len(graph)), "Finding paths")
+    return table
+
+
+def from_batch(graph: Graph, sources: Graph) -> Floats:
+    """The distances to every node, a row each, from up to `BATCH` points, a column each.
+
+    `sources` has each point's edges into `graph`. The closer together they lie, the faster it is.
+    """
+    n = len(graph)
+    order, middle = np.empty(n + 1, np.int32), int(sources.heads[sources.starts[len(sources) // 2]])
+    n_reached = _spread(graph.arrays, _LEEWAY * graph.mean_lengths, middle, np.empty(n), order)
+    assert n_reached == n, "the graph must be connected"
+    table = aligned(n, BATCH)
+    _relax(graph.arrays, sources.arrays, order, np.empty(n, np.int32), np.zeros(n, bool), table)
+    return table[:, : len(sources)]
+
+
+def nodes_as_sources(nodes: Ints) -> Graph:
+    """The `sources` of `from_batch` for points that are nodes."""
+    return Graph(np.arange(len(nodes) + 1), nodes, np.zeros(len(nodes)))
+
+
+@jit
+def _spread(graph: GraphArrays, leeway: Floats, source: int, distances: Floats, order: Ints) -> int:
+    """Fill `distances`, and `order` with the nodes from about near to far. Returns their number.
+
+    This is Dijkstra's search without a heap or branches. Each round takes all the nodes of the
+    front that are within their `leeway` of its nearest. One that was taken too soon rejoins it.
+    """
+    starts, heads, lengths = graph
+    n = len(distances)
+    front, taken = np.empty(n + 1, np.uint32), np.empty(n + 1, np.uint32)
+    waits, is_new = np.empty(n, np.uint8), np.empty(n, np.uint8)
+    for node in range(n):
+        distances[node], waits[node], is_new[node] = np.inf, 0, 1
+    distances[source], front[0], size, n_reached = 0.0, source, 1, 0
+    while size > 0:
+        nearest, n_taken, n_left = np.inf, 0, 0
+        for i in range(size):
+            nearest = distances[front[i]] if distances[front[i]] < nearest else nearest
+        for i in range(size):
+            front[n_left] = taken[n_taken] = at = front[i]
+            is_due = distances[at] <= nearest + leeway[at]
+            n_taken, n_left = n_taken + is_due, n_left + 1 - is_due
+        end = np.uint64(n_left)
+        for i in range(n_taken):
+            at = order[n_reached] = taken[i]
+            n_reached += is_new[at]
+            waits[at] = is_new[at] = 0
+            distance = distances[at]
+            for edge in range(np.uint64(starts[at]), np.uint64(starts[at + 1])):
+                head = front[end] = np.uint32(heads[edge])
+                known, reached = distances[head], distance + lengths[edge]
+                distances[head] = reached if reached < known else known
+                joins = np.uint8(reached < known) & ~waits[head]
+                waits[head] |= joins
+                end += np.uint64(joins)
+        size = np.int64(end)
+    return n_reached
+
+
+@jit
+def _relax(
+    graph: GraphArrays, sources: GraphArrays, order: Ints, ranks: Ints, stale: Flags, table: Floats
+) -> None:
+    """Improve nodes until none can be, in an order that is nearly right for every source.
+
+    The sweep settles a window of the order before it moves on, so that a correction is made while
+    its neighbourhood is in cache, and before wrong values have spread.
+    """
+    starts, heads, _ = graph
+    n = len(ranks)
+    for rank in range(n):
+        ranks[order[rank]] = rank
+        for lane in range(0, BATCH, WIDTH):
+            store(table, (rank, lane), np.inf)
+    for lane in range(len(sources[0]) - 1):
+        for edge in range(sources[0][lane], sources[0][lane + 1]):
+            node = sources[1][edge]
+            table[node, lane] = sources[2][edge]
+            for other in range(starts[node], starts[node + 1]):
+                stale[ranks[heads[other]]] = True
+    # A window narrower than the edges reach would keep starting over.
+    window, first = BATCH, 0
+    for node in range(0, n, 16):
+        for edge in range(starts[node], starts[node + 1]):
+            reach = 2 * abs(ranks[heads[edge]] - ranks[node])
+            window = reach if reach > window else window
+    while first < n:
+        stop = first + window if first + window < n else n
+        again = stop
+        for rank in range(first, stop):
+            if stale[rank]:
+                stale[rank] = False
+                node = order[rank]
+                if _improve(graph, node, table):
+                    for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+                        other = ranks[np.uint32(heads[edge])]
+                        stale[np.uint32(other)] = True
+                        again = other if other < again and other < rank else again
+        first = again
+
+
+@jit(inner=True)
+def _improve(graph: GraphArrays, node: int, table: Floats) -> bool:
+    """Take the best route through a neighbour in every lane. Returns whether any was new."""
+    starts, heads, lengths = graph
+    a, b, c, d = load(table, (node, 0)), load(table, (node, 8)), load(table, (node, 16)), load(table, (node, 24))
+    e, f, g, h = load(table, (node, 32)), load(table, (node, 40)), load(table, (node, 48)), load(table, (node, 56))
+    for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+        head, length = heads[edge], lengths[edge]
+        a = minimum(load(table, (head, 0)) + length, a)
+        b = minimum(load(table, (head, 8)) + length, b)
+        c = minimum(load(table, (head, 16)) + length, c)
+        d = minimum(load(table, (head, 24)) + length, d)
+        e = minimum(load(table, (head, 32)) + length, e)
+        f = minimum(load(table, (head, 40)) + length, f)
+        g = minimum(load(table, (head, 48)) + length, g)
+        h = minimum(load(table, (head, 56)) + length, h)
+    improved = False
+    for lane, best in enumerate((a, b, c, d, e, f, g, h)):
+        improved |= any_less(best, load(table, (node, lane * WIDTH)))
+        store(table, (node, lane * WIDTH), best)
+    return improved

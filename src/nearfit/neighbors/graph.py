@@ -1,0 +1,145 @@
+"""The immutable neighbour graph that both embeddings use."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from nearfit.runtime.arrays import Flags, Floats, Ints, inverse_permutation
+from nearfit.runtime.threads import blocks
+
+# SciPy takes a length of zero for no edge.
+_SHORTEST = 1e-300
+_VALUES_PER_BLOCK = 100_000
+
+
+class Edges(NamedTuple):
+    """A list of edges."""
+
+    tails: Ints
+    heads: Ints
+    lengths: Floats
+
+    def take(self, which: Ints | Flags) -> "Edges":
+        return Edges(self.tails[which], self.heads[which], self.lengths[which])
+
+    def reversed(self) -> "Edges":
+        return Edges(self.heads, self.tails, self.lengths)
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Directed edges by tail: those of node i are ``starts[i]`` to ``starts[i + 1]``."""
+
+    starts: Ints
+    heads: Ints
+    lengths: Floats
+
+    def __post_init__(self) -> None:
+        for name, dtype in [("starts", np.int64), ("heads", np.int32), ("lengths", np.float64)]:
+            array = np.ascontiguousarray(getattr(self, name), dtype).view()
+            array.flags.writeable = False
+            object.__setattr__(self, name, array)
+
+    def __reduce__(self) -> tuple[type["Graph"], tuple[Ints, Ints, Floats]]:
+        return Graph, self.arrays
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @classmethod
+    def from_table(cls, indices: Ints, distances: Floats, kept: Flags | None = None) -> "Graph":
+        """The graph with the `kept` entries of each row of a search's result, if they are finite."""
+        kept = np.isfinite(distances) if kept is None else kept & np.isfinite(distances)
+        if kept.all():
+            return cls(np.arange(len(indices) + 1) * indices.shape[1], indices.ravel(), distances.ravel())
+        return cls(np.r_[0, np.cumsum(kept.sum(axis=1))], indices[kept], distances[kept])
+
+    @classmethod
+    def _from_matrix(cls, matrix: sparse.csr_array) -> "Graph":
+        return cls(matrix.indptr, matrix.indices, matrix.data)
+
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Floats]:
+        """The form that kernels take."""
+        return self.starts, self.heads, self.lengths
+
+    @property
+    def degrees(self) -> Ints:
+        return np.diff(self.starts)
+
+    @cached_property
+    def mean_lengths(self) -> Floats:
+        """The mean length of each node's edges. Every node must have one."""
+        return np.add.reduceat(self.lengths, self.starts[:-1]) / self.degrees
+
+    @property
+    def edges(self) -> Edges:
+        return Edges(np.repeat(np.arange(len(self), dtype=np.int32), self.degrees), self.heads, self.lengths)
+
+    def matrix(self, values: Floats | None = None, n_columns: int | None = None) -> sparse.csr_array:
+        """A new sparse matrix of the lengths, or of other values on the edges."""
+        values = np.maximum(self.lengths, _SHORTEST) if values is None else values
+        starts = self.starts.astype(np.int32 if len(values) < 2**31 else np.int64)
+        shape = (len(self), n_columns or len(self))
+        return sparse.csr_array((values, self.heads.copy(), starts), shape=shape)
+
+    def union(self) -> "Graph":
+        """Each edge in both directions."""
+        matrix = self.matrix()
+        return self._from_matrix(matrix.maximum(matrix.T))
+
+    def mutual(self) -> "Graph":
+        """Only the edges that run both ways."""
+        matrix = self.matrix()
+        return self._from_matrix(matrix.minimum(matrix.T))
+
+    def plus(self, edges: Edges) -> "Graph":
+        """With these distinct edges too."""
+        if len(edges.tails) == 0:
+            return self
+        entries = np.maximum(edges.lengths, _SHORTEST), (edges.tails, edges.heads)
+        return self._from_matrix(self.matrix().maximum(sparse.csr_array(entries, (len(self),) * 2)))
+
+    def joined_by(self, edges: Edges) -> "Graph":
+        """With these edges too, in both directions."""
+        both = zip(edges, edges.reversed(), strict=True)
+        return self.plus(Edges(*map(np.concatenate, both)))
+
+    def where(self, kept: Flags) -> "Graph":
+        """With only the `kept` edges."""
+        return Graph(np.r_[0, np.cumsum(kept)][self.starts], self.heads[kept], self.lengths[kept])
+
+    def rows(self, nodes: Ints) -> "Graph":
+        """The edges of these nodes, in this order. Heads keep their numbers."""
+        degrees = self.degrees[nodes]
+        starts = np.r_[0, np.cumsum(degrees)]
+        at = np.repeat(self.starts[nodes] - starts[:-1], degrees) + np.arange(starts[-1])
+        return Graph(starts, self.heads[at], self.lengths[at])
+
+    def among(self, nodes: Ints) -> "Graph":
+        """The graph between these nodes, numbered in this order."""
+        if len(nodes) == len(self):
+            numbers = inverse_permutation(nodes)
+        else:
+            numbers = np.full(len(self), -1)
+            numbers[nodes] = np.arange(len(nodes))
+        rows = self.rows(nodes)
+        renumbered = Graph(rows.starts, numbers[rows.heads], rows.lengths)
+        return renumbered if len(nodes) == len(self) else renumbered.where(renumbered.heads >= 0)
+
+    def pieces(self, connection: str = "weak") -> tuple[int, Ints]:
+        """The number of connected pieces, and the piece of each node."""
+        return connected_components(self.matrix(), connection=connection)
+
+    def patches(self) -> Iterator[tuple[Ints, Ints]]:
+        """Blocks of nodes of equal degree, each with the positions of its nodes' edges."""
+        degrees = self.degrees
+        for degree in np.flatnonzero(np.bincount(degrees)[1:]) + 1:
+            nodes = np.flatnonzero(degrees == degree)
+            for part in blocks(len(nodes), _VALUES_PER_BLOCK // int(degree) ** 2):
+                yield nodes[part], self.starts[nodes[part], None] + np.arange(degree)

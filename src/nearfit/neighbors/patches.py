@@ -1,0 +1,83 @@
+"""The geometry of a point's neighbourhood, and the weights that rebuild the point from it."""
+
+import numpy as np
+from scipy import sparse
+
+from nearfit.runtime.arrays import Floats, Ints, Rows
+from nearfit.runtime.jit import jit
+from nearfit.runtime.lanes import WIDTH, aligned, load, padded, splat, store, total
+
+
+def local_grams(queries: Rows, rows: Rows, members: Ints) -> Floats:
+    """For each query, the inner products of its offsets to the rows in its row of `members`."""
+    n, k = members.shape
+    grams = np.empty((n, k, k))
+    if not sparse.issparse(rows):
+        _fill_grams(queries, rows, np.ascontiguousarray(members, np.int32), grams)
+        return grams
+    offsets = [rows[column] - queries for column in members.T]
+    for a, b in zip(*np.tril_indices(k), strict=True):
+        grams[:, a, b] = grams[:, b, a] = offsets[a].multiply(offsets[b]).sum(axis=1)
+    return grams
+
+
+@jit
+def _fill_grams(queries: Floats, rows: Floats, members: Ints, grams: Floats) -> None:
+    k, n_columns = members.shape[1], rows.shape[1]
+    offsets = aligned(k, padded(n_columns))
+    for a in range(k):
+        store(offsets, (a, offsets.shape[1] - WIDTH), 0.0)
+    for query in range(len(members)):
+        for a in range(k):
+            member = rows[members[query, a]]
+            for column in range(n_columns):
+                offsets[a, column] = member[column] - queries[query, column]
+        for a in range(k):
+            for b in range(a + 1):
+                products = splat(0.0)
+                for column in range(0, n_columns, WIDTH):
+                    products += load(offsets, (a, column)) * load(offsets, (b, column))
+                grams[query, a, b] = grams[query, b, a] = total(products)
+
+
+def rebuilding_weights(grams: Floats, reg: float) -> Floats:
+    """LLE's weights: they sum to one, and solve each Gram system plus `reg` times its trace."""
+    weights = np.empty(grams.shape[:2])
+    _solve_grams(grams, reg, weights)
+    return weights
+
+
+@jit
+def _solve_grams(grams: Floats, reg: float, weights: Floats) -> None:
+    """LDL' on eight systems at once, with the right-hand side of ones as a last row."""
+    n, k = weights.shape
+    work = aligned((k + 1) * k, WIDTH)
+    for start in range(0, n, WIDTH):
+        for lane in range(WIDTH):
+            gram, trace = grams[start + lane if start + lane < n else start], 0.0
+            for a in range(k):
+                trace += gram[a, a]
+            scale = 1.0 / trace if trace > 0 else 0.0
+            for a in range(k):
+                for b in range(a):
+                    work[a * k + b, lane] = gram[a, b] * scale
+                work[a * k + a, lane], work[k * k + a, lane] = gram[a, a] * scale + reg, 1.0
+        for b in range(k):
+            inverse = 1.0 / load(work, (b * k + b, 0))
+            for a in range(k, b, -1):
+                ratio = load(work, (a * k + b, 0)) * inverse
+                for c in range(b + 1, a + 1 if a < k else k):
+                    entry = load(work, (a * k + c, 0)) - ratio * load(work, (c * k + b, 0))
+                    store(work, (a * k + c, 0), entry)
+                store(work, (a * k + b, 0), ratio)
+        sums = splat(0.0)
+        for b in range(k - 1, -1, -1):
+            value = load(work, (k * k + b, 0))
+            for a in range(b + 1, k):
+                value -= load(work, (a * k + b, 0)) * load(work, (k * k + a, 0))
+            store(work, (k * k + b, 0), value)
+            sums += value
+        for a in range(k):
+            store(work, (k * k + a, 0), load(work, (k * k + a, 0)) / sums)
+            for lane in range(WIDTH if start + WIDTH <= n else n - start):
+                weights[start + lane, a] = work[k * k + a, lane]

@@ -1,0 +1,95 @@
+"""Turn a space into neighbour graphs, searching no more often than is needed."""
+
+from typing import Self
+
+import numpy as np
+
+from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.precomputed import PrecomputedSpace
+from nearfit.neighbors.space import FeatureSpace, Metric, Space
+from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced, inverse_permutation
+
+MAX_EDGES = 500_000_000
+_FIRST_TRY = 16
+
+
+class Search:
+    """The distinct rows of a data set, with the widest table of neighbours found so far."""
+
+    def __init__(self, space: Space, nodes: Ints) -> None:
+        if len(space) < 2:
+            raise ValueError(
+                f"All rows are equal (n_samples={len(nodes)}), so there is no shape to find. "
+                "Check that the right columns are in use."
+            )
+        self.space, self.nodes = space, nodes
+        self._indices, self._distances = np.empty((0, 0), np.int32), np.empty((0, 0))
+
+    @classmethod
+    def of(cls, X: Rows, metric: Metric = Metric()) -> Self:  # noqa: B008
+        """Prepare to search the rows of `X`."""
+        if metric.name == "precomputed":
+            return cls(*PrecomputedSpace.from_distances(X))
+        return cls(*FeatureSpace.from_rows(X, metric))
+
+    def table(self, k: int) -> tuple[Ints, Floats]:
+        """Each node's `k` nearest other nodes, and their distances."""
+        n = len(self.space)
+        if k >= n:
+            raise ValueError(
+                f"n_neighbors={k} needs more distinct rows than the {n} there are "
+                f"(n_samples={len(self.nodes)}). Lower it to at most {n - 1}, or leave it automatic."
+            )
+        if k > self._indices.shape[1]:
+            _check_size(n * k, "n_neighbors")
+            indices, distances = self.space.nearest(self.space.rows, k + 1)
+            # Another node can come first only at distance zero; it then takes the node's place.
+            rows, columns = np.nonzero(indices[:, 1:] == np.arange(n)[:, None])
+            indices[rows, columns + 1] = indices[rows, 0]
+            self._indices, self._distances = indices[:, 1:], distances[:, 1:]
+        return self._indices[:, :k], self._distances[:, :k]
+
+    def nearest(self, k: int) -> Graph:
+        """An edge from each node to its `k` nearest."""
+        return Graph.from_table(*self.table(k))
+
+    def within(self, radius: float) -> Graph:
+        """An edge between every two nodes that are within `radius`."""
+        graph = attach(self.space, self.space.rows, None, radius)
+        return graph.where(graph.edges.tails != graph.heads)
+
+    def sample(self, size: int) -> Ints:
+        """Nodes spread over the data, the same ones however the data are shifted or turned."""
+        distances = self.table(min(3, len(self.space) - 1))[1]
+        ranked = np.argsort(np.where(np.isfinite(distances), distances, 0).sum(axis=1), kind="stable")
+        return ranked[evenly_spaced(len(ranked), size)]
+
+
+def attach(space: Space, queries: Rows, k: int | None, radius: float | None) -> Graph:
+    """Edges from each query to its `k` nearest nodes, or to those within `radius`, nearest first.
+
+    A query outside every radius is attached to its nearest node.
+    """
+    if radius is None:
+        assert k is not None
+        return Graph.from_table(*space.nearest(queries, min(k, len(space))))
+    pending, k, parts, order = np.arange(queries.shape[0]), _FIRST_TRY, [], []
+    while len(pending):
+        _check_size(len(pending) * k // 4, "radius")
+        indices, distances = space.nearest(queries[pending], min(k, len(space)))
+        inside = distances <= radius
+        done = ~inside[:, -1] | (k >= len(space))
+        inside[:, 0] = True
+        parts.append(Graph.from_table(indices[done], distances[done], inside[done]))
+        order.append(pending[done])
+        pending, k = pending[~done], 4 * k
+    degrees, heads, lengths = map(
+        np.concatenate, zip(*((part.degrees, part.heads, part.lengths) for part in parts), strict=True)
+    )
+    stacked = Graph(np.r_[0, np.cumsum(degrees)], heads, lengths)
+    return stacked.rows(inverse_permutation(np.concatenate(order)))
+
+
+def _check_size(n_edges: int, setting: str) -> None:
+    if n_edges > MAX_EDGES:
+        raise ValueError(f"The graph would have over {MAX_EDGES:,} edges. Lower {setting}.")
