@@ -10,6 +10,7 @@ import numpy as np
 
 from nearfit.manifold import paths
 from nearfit.manifold.scaling import scale_table, unexplained
+from nearfit.manifold.short_circuits import find_sound_edges, find_strays
 from nearfit.neighbors.graph import Edges, Graph
 from nearfit.neighbors.repair import Bridging, find_bridges, spanning_edges
 from nearfit.neighbors.search import Search
@@ -18,7 +19,7 @@ from nearfit.runtime.threads import map_blocks
 
 _SCORED_NODES = 400
 # A candidate with more edges must beat one with fewer by this share of its score, plus a little.
-_MARGIN, _NEGLIGIBLE = 0.05, 1e-5
+_MARGIN, _NEGLIGIBLE = 0.02, 1e-5
 
 
 class Candidate(NamedTuple):
@@ -52,46 +53,75 @@ class Choice(NamedTuple):
 def plan_for(n: int) -> Plan:
     """Larger data have fewer holes and short circuits, and get a shorter search."""
     if n <= 5000:
-        ladder, n_landmarks = [5, 6, 8, 10, 12, 16, 20, 26], 48
+        ladder, pruned, n_landmarks = [5, 6, 8, 10, 12, 16, 20], [12, 20], 48
     elif n <= 100_000:
-        ladder, n_landmarks = [6, 10, 16, 24], 32
+        ladder, pruned, n_landmarks = [6, 10, 16, 20], [20], 32
     else:
-        ladder, n_landmarks = [8, 14], 16
-    return Plan([(k, kind) for k in ladder for kind in ("mutual", "union")], n_landmarks)
+        ladder, pruned, n_landmarks = [8, 14], [], 16
+    graphs = [(k, kind) for k in ladder for kind in ("mutual", "union")]
+    return Plan(graphs + [(k, "pruned") for k in pruned], n_landmarks)
 
 
 def choose_graph(search: Search, dims: int, plan: Plan) -> Choice:
     """Score each graph of the plan in `dims` dimensions, and keep the best."""
     n = len(search.space)
     tried = [(k, kind) for k, kind in plan.graphs if k <= n // 2] or [(min(n - 1, 5), "union")]
-    widest = search.nearest(max(k for k, _ in tried))
-    bridging = find_bridges(search.space, widest)
-    # These edges join the sparsest graph, and so every other.
-    pool = Edges(*map(np.concatenate, zip(widest.edges, bridging.bridges, strict=True)))
-    backbone = spanning_edges(search.nearest(tried[0][0]).mutual().pieces()[1], pool)
+    builder = _Builder(search, [k for k, _ in tried])
     landmarks, targets = search.sample(plan.n_landmarks + 2 * dims), search.sample(_SCORED_NODES)
+    results: list[_Result] = []
 
-    def build(k: int, kind: str) -> tuple[Graph, Floats]:
-        graph = search.nearest(k)
-        graph = (graph.union() if kind == "union" else graph.mutual()).joined_by(backbone)
-        return graph, paths.from_landmarks(graph, landmarks)
+    def score(option: tuple[int, str]) -> _Result:
+        graph = builder.build(*option, _best(results).distances if results else None)
+        distances = paths.from_landmarks(graph, landmarks)
+        value = _score(distances, landmarks, targets, builder.bridging.pieces, dims)
+        return _Result(Candidate(*option, value), graph, distances)
 
-    def score(option: tuple[int, str]) -> tuple[Candidate, tuple[Graph, Floats]]:
-        built = build(*option)
-        return Candidate(*option, _score(built[1], landmarks, targets, bridging.pieces, dims)), built
-
-    # A large graph spreads its own paths over the threads.
-    scored = map_blocks(score, tried, "Choosing k") if n <= 20_000 else list(map(score, tried))
-    candidates = [candidate for candidate, _ in scored]
-    best = pick(candidates)
-    graph, distances = scored[candidates.index(best)][1]
-    return Choice(graph, bridging, best, candidates, landmarks, distances)
+    # Pruned graphs come second: the best of the others tells them which edges to drop.
+    for is_pruned in (False, True):
+        stage = [option for option in tried if (option[1] == "pruned") == is_pruned]
+        # A large graph spreads its own paths over the threads.
+        results += map_blocks(score, stage, "Choosing k") if n <= 20_000 else list(map(score, stage))
+    best, graph, distances = _best(results)
+    candidates = [result.candidate for result in results]
+    return Choice(graph, builder.bridging, best, candidates, landmarks, distances)
 
 
-def pick(candidates: list[Candidate]) -> Candidate:
-    """The first candidate that is about as good as the best."""
-    bound = min(candidate.score for candidate in candidates) * (1 + _MARGIN) + _NEGLIGIBLE
-    return next(candidate for candidate in candidates if candidate.score <= bound)
+class _Result(NamedTuple):
+    candidate: Candidate
+    graph: Graph
+    distances: Floats
+
+
+def _best(results: list[_Result]) -> _Result:
+    """The first that is about as good as any."""
+    bound = min(result.candidate.score for result in results) * (1 + _MARGIN) + _NEGLIGIBLE
+    return next(result for result in results if result.candidate.score <= bound)
+
+
+class _Builder:
+    """Makes connected, symmetric graphs for a ladder of k, from one search."""
+
+    def __init__(self, search: Search, ladder: list[int]) -> None:
+        self._search, widest = search, search.nearest(max(ladder))
+        self._is_stray = find_strays(*search.table(max(ladder)))
+        self.bridging = find_bridges(search.space, widest)
+        pool = Edges(*map(np.concatenate, zip(widest.edges, self.bridging.bridges, strict=True)))
+        # These edges join the sparsest graph, and so every other.
+        self._backbone = spanning_edges(self._mutual(min(ladder)).pieces()[1], pool)
+
+    def build(self, k: int, kind: str, guide: Floats | None) -> Graph:
+        if kind == "union":
+            graph = self._search.nearest(k).union()
+        elif guide is None:
+            graph = self._mutual(k)
+        else:
+            table = self._search.table(k)
+            graph = Graph.from_table(*table, find_sound_edges(guide, *table)).union()
+        return graph.joined_by(self._backbone)
+
+    def _mutual(self, k: int) -> Graph:
+        indices, distances = self._search.table(k)
+        return Graph.from_table(indices, distances, ~self._is_stray[indices]).mutual()
 
 
 def _score(distances: Floats, landmarks: Ints, targets: Ints, pieces: Ints, dims: int) -> float:

@@ -143,7 +143,7 @@ class LocallyLinearEmbedding(Embedding):
         if self._chooses_graph:
             with clock("choice"):
                 fit, best, self.candidates_ = choose_neighborhoods(
-                    search, dims, fewest, lambda graph: _embed_graph(search, graph, variant, Clock())
+                    search, dims, fewest, self.method != "standard", lambda graph: _embed_graph(search, graph, variant, Clock())
                 )
             self.n_neighbors_ = best.n_neighbors
             self._pruned = None if best.kind == "union" else fit.graph
