@@ -82,14 +82,19 @@ class FeatureSpace(Space):
         self.rows, self.metric = rows, metric
 
     @classmethod
+    def of(cls, X: Rows, metric: Metric) -> Self:
+        """The space of the rows as they are. Sparse rows stay sparse only where that pays."""
+        is_thin = sparse.issparse(X) and X.shape[1] > MAX_TREE_AXES and 4 * X.nnz < np.prod(X.shape)
+        return cls(_convert(X, metric, is_thin and metric.name != "correlation"), metric)
+
+    @classmethod
     def from_rows(cls, X: Rows, metric: Metric) -> tuple[Self, Ints]:
         """The space of the distinct rows, and the node of each row.
 
         Nodes are numbered by their values alone, so nothing depends on the order of the rows, and
         ties between distances always fall the same way.
         """
-        is_thin = sparse.issparse(X) and X.shape[1] > MAX_TREE_AXES and 4 * X.nnz < np.prod(X.shape)
-        rows = _convert(X, metric, is_thin and metric.name != "correlation")
+        rows = cls.of(X, metric).rows
         firsts, nodes = distinct_rows(rows)
         if not cls(rows, metric)._has_tree:
             return cls(rows[firsts], metric), nodes

@@ -1,0 +1,168 @@
+"""The locally linear classifier."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nearfit.neighbors.distinct import sort_rows
+from nearfit.recognition.metric import Scatter, principal_axes
+from nearfit.recognition.rebuilding import Tuning, class_spaces, log_errors, tune
+from nearfit.runtime import cluster
+from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.checks import check_count, check_positive, is_auto
+from nearfit.runtime.threads import threads
+
+_SHRINKAGES, _NEIGHBORS = (1.0, 1e-2, 1e-4, 1e-8), (20, 5)
+# Less shrinkage is only worth trying where there are enough rows to measure every direction.
+_ROWS_PER_COLUMN = 3
+_FEWEST_INTENSITIES = 32
+
+
+class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
+    """Give a row the class whose nearest rows rebuild it best, with LLE's weights.
+
+    Distances are measured in a linear metric learned from the labels. Whatever is "auto" is set
+    from the training rows alone.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto", default="auto"
+        How many rows of each class rebuild a query. "auto" is 20, unless 5 is clearly better in
+        cross-validation.
+    shrinkage : float or "auto", default="auto"
+        The metric damps the directions whose variance within classes is above this multiple of a
+        typical one. "auto" is 1, unless less is clearly better in cross-validation.
+    power : float or "auto", default="auto"
+        Features are raised to this power first, keeping their signs. "auto" takes square roots of
+        32 or more features that are never negative, such as pixels and counts.
+    reg : float, default=3e-3
+        Added to each local Gram matrix, as a share of its trace.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 uses all cores. Results do not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    n_neighbors_, shrinkage_, power_
+        The settings in use.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from nearfit import LocallyLinearClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> LocallyLinearClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.98
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int | str = "auto",
+        shrinkage: float | str = "auto",
+        power: float | str = "auto",
+        reg: float = 3e-3,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.shrinkage = shrinkage
+        self.power = power
+        self.reg = reg
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn the metric and store the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+
+        Returns
+        -------
+        self
+        """
+        check_positive("reg", self.reg)
+        rows, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if is_auto(self.power):
+            is_intensity = rows.shape[1] >= _FEWEST_INTENSITIES and rows.min() >= 0
+            self.power_ = 0.5 if is_intensity else 1.0
+        else:
+            self.power_ = check_positive("power", self.power)
+        # Copies would vouch for each other in cross-validation, and crowd out other neighbours.
+        distinct = sort_rows(np.column_stack([rows, labels])).firsts
+        rows, labels = self._raise(rows[distinct]), labels[distinct]
+        with threads(self.n_jobs):
+            self._center = rows.mean(axis=0)
+            rows -= self._center
+            basis = principal_axes(rows) if rows.shape[1] > len(rows) and rows.any() else None
+            rows = rows if basis is None else rows @ basis
+            tuning = tune(rows, labels, self._options(len(rows)), self.reg)
+            metric = Scatter(rows, labels).metric(tuning.shrinkage)
+            self._projection = metric if basis is None else basis @ metric
+            self.shrinkage_, self.n_neighbors_, self._sharpness = tuning
+            return self._adopt(rows @ metric, labels)
+
+    def predict(self, X: ArrayLike) -> Any:
+        """The most probable class of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            A Dask array or DataFrame gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n_queries,)
+        """
+        check_is_fitted(self, "_spaces")
+        if cluster.is_lazy(X):
+            return cluster.map_lazily(self, "predict", X, "predicted", self.classes_.dtype)
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    def predict_proba(self, X: ArrayLike) -> Any:
+        """The probability of each class, calibrated by cross-validation on the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_queries, n_features)
+            A Dask array or DataFrame gives a lazy result.
+
+        Returns
+        -------
+        ndarray of shape (n_queries, n_classes)
+        """
+        check_is_fitted(self, "_spaces")
+        if cluster.is_lazy(X):
+            names = [str(label) for label in self.classes_]
+            return cluster.map_lazily(self, "predict_proba", X, names, np.float64)
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        with threads(self.n_jobs):
+            queries = (self._raise(rows) - self._center) @ self._projection
+            errors = log_errors(self._spaces, queries, self.n_neighbors_, self.reg)
+        return softmax(-self._sharpness * errors, axis=1)
+
+    def _adopt(self, rows: Floats, labels: Ints) -> Self:
+        self._spaces = class_spaces(rows, labels, len(self.classes_))
+        return self
+
+    def _raise(self, rows: Floats) -> Floats:
+        return rows if self.power_ == 1 else np.copysign(np.abs(rows) ** self.power_, rows)
+
+    def _options(self, n_rows: int) -> list[Tuning]:
+        tried = slice(None if n_rows >= _ROWS_PER_COLUMN * self.n_features_in_ else 1)
+        shrinkages, neighbors = list(_SHRINKAGES[tried]), list(_NEIGHBORS[tried])
+        if not is_auto(self.shrinkage):
+            shrinkages = [check_positive("shrinkage", self.shrinkage)]
+        if not is_auto(self.n_neighbors):
+            neighbors = [check_count("n_neighbors", self.n_neighbors)]
+        return [Tuning(shrinkage, k) for k in neighbors for shrinkage in shrinkages]
