@@ -156,7 +156,9 @@ class Judge:
         self._metric, self._search = Metric(metric), search
         self._paths: dict[tuple[Any, int], tuple[Ints, Ints, Floats]] = {}
         n = self._X.shape[0]
-        self._k = 1 if n_neighbors is None else check_count("n_neighbors", n_neighbors, 1, (n - 1) // 2)
+        self._k = (
+            1 if n_neighbors is None else check_count("n_neighbors", n_neighbors, 1, (n - 1) // 2)
+        )
         if is_auto(sample_size):
             sample_size = n if n <= _EXACT_ROWS else _SAMPLED_ROWS
         size = n if sample_size is None else min(n, check_count("sample_size", sample_size))
@@ -203,7 +205,9 @@ class Judge:
     def _check(self, Y: ArrayLike) -> Floats:
         points = check_array(Y, dtype=np.float64)
         if len(points) != self._X.shape[0]:
-            raise ValueError(f"X has {self._X.shape[0]} rows but Y has {len(points)}. Give X's own embedding.")
+            raise ValueError(
+                f"X has {self._X.shape[0]} rows but Y has {len(points)}. Give X's own embedding."
+            )
         return points
 
     def _penalize(self, ranks: Ints) -> float:
@@ -220,7 +224,14 @@ class Judge:
             nearest = search.nearest(check_count("n_neighbors", n_neighbors))
             graph = nearest.union().joined_by(find_bridges(search.space, nearest).bridges)
         targets = search.sample(_SAMPLED_ROWS)
-        sources = targets[evenly_spaced(len(targets), n if n <= _SAMPLED_ROWS else max(30, min(300, _MOST_PATHS // n)))]
-        parts = [paths.from_landmarks(graph, sources[part])[:, targets] for part in blocks(len(sources), 32)]
+        sources = targets[
+            evenly_spaced(
+                len(targets), n if n <= _SAMPLED_ROWS else max(30, min(300, _MOST_PATHS // n))
+            )
+        ]
+        parts = [
+            paths.from_landmarks(graph, sources[part])[:, targets]
+            for part in blocks(len(sources), 32)
+        ]
         row_of_node = np.unique(search.nodes, return_index=True)[1]
         return row_of_node[sources], row_of_node[targets], np.vstack(parts)

@@ -30,7 +30,9 @@ def align(
 ) -> tuple[Floats, float]:
     """The embedding of `graph`, whose nodes are `nodes` of the space, and its cost."""
     groups = list(graph.patches())
-    patches = [Patches(space, nodes[centers], nodes[graph.heads[edges]]) for centers, edges in groups]
+    patches = [
+        Patches(space, nodes[centers], nodes[graph.heads[edges]]) for centers, edges in groups
+    ]
 
     def each(work: Callable[[Patches], Result]) -> list[Result]:
         return map_blocks(work, patches, "Fitting patches")
@@ -58,16 +60,22 @@ def align(
 def _modified_costs(parts: list[tuple[Floats, tuple[Floats, Floats]]], dims: int) -> list[Floats]:
     ratios = np.concatenate([local_costs.flatness(values, dims) for _, (values, _) in parts])
     median = float(np.quantile(ratios, 0.5, method="lower"))
-    return map_blocks(lambda part: local_costs.modified_costs(*part, dims, median), parts, "Fitting patches")
+    return map_blocks(
+        lambda part: local_costs.modified_costs(*part, dims, median), parts, "Fitting patches"
+    )
 
 
 def _assemble(members: list[Ints], costs: list[Floats], n: int) -> sparse.csr_array:
     """Stack the rows of all local costs, and add up those that belong to the same node."""
     owners = np.concatenate([patch.ravel() for patch in members]).astype(np.int32)
     sizes = np.concatenate([np.full(patch.size, patch.shape[1]) for patch in members])
-    columns = np.concatenate([np.tile(patch.astype(np.int32), patch.shape[1]).ravel() for patch in members])
+    columns = np.concatenate(
+        [np.tile(patch.astype(np.int32), patch.shape[1]).ravel() for patch in members]
+    )
     values = np.concatenate([cost.ravel() for cost in costs])
     index = np.int32 if len(values) < 2**31 else np.int64
-    stacked = sparse.csr_array((values, columns, np.r_[0, np.cumsum(sizes)].astype(index)), (len(owners), n))
+    stacked = sparse.csr_array(
+        (values, columns, np.r_[0, np.cumsum(sizes)].astype(index)), (len(owners), n)
+    )
     layout = owners, np.arange(len(owners) + 1, dtype=np.int32)
     return sparse.csc_array((np.ones(len(owners)), *layout), (n, len(owners))).tocsr() @ stacked

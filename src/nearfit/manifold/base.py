@@ -45,7 +45,9 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     """The graph, if short circuits were dropped from it, so that new points do not make them."""
 
     @abstractmethod
-    def _embed(self, search: Search, dims: int, clock: Clock, client: Any) -> tuple[Floats, Bridging]:
+    def _embed(
+        self, search: Search, dims: int, clock: Clock, client: Any
+    ) -> tuple[Floats, Bridging]:
         """Coordinates for the nodes. Also sets `n_neighbors_` and `candidates_`."""
 
     @abstractmethod
@@ -78,7 +80,9 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             result = self._coordinates[links.heads[nearest]]
             if is_new.any():
                 new = np.flatnonzero(is_new)
-                queries, links = (queries, links) if is_new.all() else (queries[new], links.rows(new))
+                queries, links = (
+                    (queries, links) if is_new.all() else (queries[new], links.rows(new))
+                )
                 if self._pruned is not None:
                     links = drop_short_circuits(links, self._pruned)
                 placed = self._place(queries, links)
@@ -99,7 +103,9 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """
         check_is_fitted(self, "embedding_")
         if self.metric == "precomputed":
-            raise ValueError("Precomputed distances leave no features to go back to. Fit on features.")
+            raise ValueError(
+                "Precomputed distances leave no features to go back to. Fit on features."
+            )
         points = check_array(X, dtype=np.float64)
         if points.shape[1] != self.n_components_:
             raise ValueError(
@@ -138,11 +144,20 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         if self.radius is not None:
             check_positive("radius", self.radius)
             if not (self.n_neighbors is None or is_auto(self.n_neighbors)):
-                raise ValueError("n_neighbors and radius each set the neighbourhood. Give one of them.")
+                raise ValueError(
+                    "n_neighbors and radius each set the neighbourhood. Give one of them."
+                )
         elif not is_auto(self.n_neighbors):
             check_count("n_neighbors", self.n_neighbors)
 
     def _fit(self, X: ArrayLike, client: Any = None) -> Self:
+        self.fit_quietly(X, client)
+        if self.repairs_:
+            warn(" ".join(self.repairs_))
+        return self
+
+    def fit_quietly(self, X: ArrayLike, client: Any = None) -> Search:
+        """Fit without warning of repairs, and return the search for further use."""
         self._check_settings()
         rows = validate_data(self, X, accept_sparse="csr", dtype=_FLOATS, ensure_min_samples=2)
         clock = Clock()
@@ -151,15 +166,17 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 search = Search.of(rows, self._metric)
             self.fit_search(search, clock, client)
         self.embedding_ = self.embedding_.astype(rows.dtype, copy=False)
-        if self.repairs_:
-            warn(" ".join(self.repairs_))
-        return self
+        return search
 
     def fit_search(self, search: Search, clock: Clock, client: Any = None) -> None:
         """Fit on a search that may be shared with other fits. Repairs are listed, not warned of."""
         self.repairs_: list[str] = []
         self._pruned = None
-        wanted = estimate_dimension(search).dimension if is_auto(self.n_components) else self.n_components
+        wanted = (
+            estimate_dimension(search).dimension
+            if is_auto(self.n_components)
+            else self.n_components
+        )
         found, bridging = self._embed(search, search.space.rank(wanted), clock, client)
         self._space, self._nodes = search.space, search.nodes
         self._coordinates = np.pad(found, [(0, 0), (0, wanted - found.shape[1])])

@@ -107,7 +107,10 @@ def estimate_dimension(search: Search, max_dimension: int = 20) -> IntrinsicDime
     nodes = nodes[pieces[nodes] == np.bincount(pieces[nodes]).argmax()]
     landmarks = np.arange(0, len(nodes), max(1, len(nodes) // _LANDMARKS))
     table = np.vstack(
-        [paths.from_landmarks(choice.graph, part)[:, nodes] for part in np.array_split(nodes[landmarks], 4)]
+        [
+            paths.from_landmarks(choice.graph, part)[:, nodes]
+            for part in np.array_split(nodes[landmarks], 4)
+        ]
     )
     points = scale_table(table**2, landmarks, most).embedding
     dimensions = np.arange(1, most + 1)

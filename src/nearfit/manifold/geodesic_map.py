@@ -47,7 +47,11 @@ class GeodesicMap:
         links, n, size = links.where(kept), len(self.graph), len(self.landmarks)
         table = self._table if size < n or n * size <= _MOST_KEPT_VALUES else None
         # A new point is one more source, and batches of close sources are quickest.
-        order = build_tree(coordinates[nearest], paths.BATCH)[1] if table is None else np.arange(len(links))
+        order = (
+            build_tree(coordinates[nearest], paths.BATCH)[1]
+            if table is None
+            else np.arange(len(links))
+        )
         result = np.empty((len(links), self.projector.shape[1]))
 
         def place_block(part: slice) -> None:
@@ -59,7 +63,9 @@ class GeodesicMap:
                 _through_links(table, links.rows(rows).arrays, distances)
             if len(self.offsets) > 1:
                 distances *= own[rows, None] == self.clusters[self.landmarks]
-            result[rows] = np.square(distances, out=distances) @ self.projector - self.offsets[own[rows]]
+            result[rows] = (
+                np.square(distances, out=distances) @ self.projector - self.offsets[own[rows]]
+            )
 
         block_size = paths.BATCH if table is None else 200_000 // size
         map_blocks(place_block, blocks(len(links), block_size), "Placing")

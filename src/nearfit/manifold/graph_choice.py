@@ -80,7 +80,9 @@ def choose_graph(search: Search, dims: int, plan: Plan) -> Choice:
     for is_pruned in (False, True):
         stage = [option for option in tried if (option[1] == "pruned") == is_pruned]
         # A large graph spreads its own paths over the threads.
-        results += map_blocks(score, stage, "Choosing k") if n <= 20_000 else list(map(score, stage))
+        results += (
+            map_blocks(score, stage, "Choosing k") if n <= 20_000 else list(map(score, stage))
+        )
     best, graph, distances = _best(results)
     candidates = [result.candidate for result in results]
     return Choice(graph, builder.bridging, best, candidates, landmarks, distances)

@@ -21,5 +21,7 @@ def map_back(embedding: Floats, rows: Rows, points: Floats) -> Floats:
     smoother = Smoother(sites, basis, KERNELS["tricube"], width)
     ones = np.ones(sites.n_rows)
     site_sums = sparse.csr_array((ones, sites.order, sites.starts))
-    result = smoother.shares(np.ascontiguousarray(points), sites.sum_rows(ones)[0]) @ site_sums @ rows
+    result = (
+        smoother.shares(np.ascontiguousarray(points), sites.sum_rows(ones)[0]) @ site_sums @ rows
+    )
     return result.toarray() if sparse.issparse(result) else result

@@ -12,6 +12,7 @@ from nearfit.manifold.geodesic_map import GeodesicMap
 from nearfit.manifold.graph_choice import choose_graph, plan_for
 from nearfit.manifold.scaling import Scaling, scale_landmarks
 from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.precomputed import PrecomputedSpace
 from nearfit.neighbors.repair import Bridging, find_bridges
 from nearfit.neighbors.search import Search
 from nearfit.runtime import cluster
@@ -121,7 +122,9 @@ class Isomap(Embedding):
         """Fit as `fit` does, and return `embedding_`."""
         return self._fit(X, client).embedding_
 
-    def _embed(self, search: Search, dims: int, clock: Clock, client: Any) -> tuple[Floats, Bridging]:
+    def _embed(
+        self, search: Search, dims: int, clock: Clock, client: Any
+    ) -> tuple[Floats, Bridging]:
         self.n_landmarks_ = self._count_landmarks(len(search.space), dims, client)
         graph, bridging = self._find_graph(search, dims, clock)
         clusters = bridging.clusters
@@ -150,6 +153,12 @@ class Isomap(Embedding):
         self._map = GeodesicMap.of(graph, clusters, scalings)
         return _assemble(scalings, parts), bridging
 
+    def fit_search(self, search: Search, clock: Clock, client: Any = None) -> None:
+        super().fit_search(search, clock, client)
+        if isinstance(search.space, PrecomputedSpace):
+            # New rows only need the graph, so the n by n distances are let go.
+            self._space = PrecomputedSpace(np.empty((len(search.space), 0)), search.nodes)
+
     def _place(self, queries: Rows, links: Graph) -> Floats:
         return self._map.place(links, self._coordinates)
 
@@ -174,7 +183,11 @@ class Isomap(Embedding):
                 _check_memory(8 * n * count, client=None, remedy="Lower n_landmarks.")
                 return count
         needed = exact.bytes_needed(n)
-        if is_auto(wanted) and n > MAX_EXACT_ROWS and (client is None or needed > cluster.usable_memory(client)):
+        if (
+            is_auto(wanted)
+            and n > MAX_EXACT_ROWS
+            and (client is None or needed > cluster.usable_memory(client))
+        ):
             return max(100, min(300, 30_000_000 // n), 3 * dims)
         _check_memory(needed, client, "Set n_landmarks, or fit on a larger Dask cluster.")
         return None
@@ -201,7 +214,9 @@ def _arrange(
         for scaling, part in zip(scalings, parts, strict=True)
     ]
     shifts = layout.separation(_assemble(scalings, parts), clusters)
-    return [scaling.moved(np.eye(dims), shift) for scaling, shift in zip(scalings, shifts, strict=True)]
+    return [
+        scaling.moved(np.eye(dims), shift) for scaling, shift in zip(scalings, shifts, strict=True)
+    ]
 
 
 def _assemble(scalings: list[Scaling], parts: list[Ints]) -> Floats:

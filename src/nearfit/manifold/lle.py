@@ -131,7 +131,9 @@ class LocallyLinearEmbedding(Embedding):
         check_choice("method", self.method, FEWEST_NEIGHBORS)
         check_positive("reg", self.reg, zero=True)
 
-    def _embed(self, search: Search, dims: int, clock: Clock, client: Any) -> tuple[Floats, Bridging]:
+    def _embed(
+        self, search: Search, dims: int, clock: Clock, client: Any
+    ) -> tuple[Floats, Bridging]:
         variant = Variant(self.method, dims, max(self.reg, _LEAST_REG))
         fewest = FEWEST_NEIGHBORS[self.method](dims)
         k = len(search.space) - 1 if self._chooses_graph or self.radius else self.n_neighbors
@@ -143,7 +145,11 @@ class LocallyLinearEmbedding(Embedding):
         if self._chooses_graph:
             with clock("choice"):
                 fit, best, self.candidates_ = choose_neighborhoods(
-                    search, dims, fewest, self.method != "standard", lambda graph: _embed_graph(search, graph, variant, Clock())
+                    search,
+                    dims,
+                    fewest,
+                    self.method != "standard",
+                    lambda graph: _embed_graph(search, graph, variant, Clock()),
                 )
             self.n_neighbors_ = best.n_neighbors
             self._pruned = None if best.kind == "union" else fit.graph
@@ -176,7 +182,9 @@ class LocallyLinearEmbedding(Embedding):
 
         def weigh(group: tuple[Ints, Ints]) -> None:
             rows, edges = group
-            weights[edges] = rebuilding_weights(self._space.grams(queries[rows], links.heads[edges]), reg)
+            weights[edges] = rebuilding_weights(
+                self._space.grams(queries[rows], links.heads[edges]), reg
+            )
 
         map_blocks(weigh, list(links.patches()), "Placing")
         return links.matrix(weights, len(self._coordinates)) @ self._coordinates
@@ -193,7 +201,9 @@ def _embed_graph(search: Search, graph: Graph, variant: Variant, clock: Clock) -
             own = graph if len(parts) == 1 else graph.among(part)
             own, opened = open_closed_groups(own) if variant.method == "standard" else (own, 0)
         dims = min(variant.dims, len(part) - 1)
-        embedding[part, :dims], own_cost = align(search.space, part, own, variant._replace(dims=dims), clock)
+        embedding[part, :dims], own_cost = align(
+            search.space, part, own, variant._replace(dims=dims), clock
+        )
         cost, n_opened = cost + own_cost, n_opened + opened
     if len(parts) > 1:
         with clock("graph"):

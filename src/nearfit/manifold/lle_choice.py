@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from nearfit.manifold.graph_choice import Candidate, Choice, Plan, choose_graph
-from nearfit.manifold.scaling import scale_table
+from nearfit.manifold.scaling import affine_r2, scale_table
 from nearfit.manifold.short_circuits import find_sound_edges
 from nearfit.neighbors.graph import Graph
 from nearfit.neighbors.search import Search
@@ -43,10 +43,14 @@ def choose_neighborhoods(
         is_sound[is_sound.sum(axis=1) < fewest, :fewest] = True
         fit = embed(Graph.from_table(indices, distances, is_sound & (is_sound.cumsum(axis=1) <= k)))
         kind = "union" if is_sound[:, :k].all() else "pruned"
-        return Candidate(k, kind, round(_misfit(fit[0][nodes], target), 9)), fit
+        return Candidate(k, kind, round(1 - float(affine_r2(fit[0][nodes], target).mean()), 9)), fit
 
     # The slowest goes first, to balance the threads.
-    scored = map_blocks(score, ladder[::-1], "Choosing k")[::-1] if n <= 20_000 else list(map(score, ladder))
+    scored = (
+        map_blocks(score, ladder[::-1], "Choosing k")[::-1]
+        if n <= 20_000
+        else list(map(score, ladder))
+    )
     k = ladder[-1]
     while may_widen and (k := k * 3 // 2) <= min(_WIDEST, n // 10, (_MOST_PRODUCTS / n) ** 0.5):
         if min(candidate.score for candidate, _ in scored) < _GOOD_ENOUGH:
@@ -76,11 +80,6 @@ def _target(guide: Choice, dims: int) -> tuple[Ints, Floats]:
     largest = np.bincount(pieces[guide.landmarks]).argmax()
     nodes, rows = np.flatnonzero(pieces == largest), pieces[guide.landmarks] == largest
     squared = guide.distances[np.ix_(rows, nodes)] ** 2
-    return nodes, scale_table(squared, np.searchsorted(nodes, guide.landmarks[rows]), dims).embedding
-
-
-def _misfit(embedding: Floats, target: Floats) -> float:
-    """The mean share of each target axis that no affine map of the embedding explains."""
-    embedding, target = embedding - embedding.mean(axis=0), target[:, target.any(axis=0)]
-    residuals = target - embedding @ np.linalg.lstsq(embedding, target)[0]
-    return float(np.mean(residuals.var(axis=0) / target.var(axis=0))) if target.size else 0.0
+    return nodes, scale_table(
+        squared, np.searchsorted(nodes, guide.landmarks[rows]), dims
+    ).embedding

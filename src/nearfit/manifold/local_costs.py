@@ -26,7 +26,9 @@ class Patches(NamedTuple):
 
     def weights(self, reg: float) -> Floats:
         """The weights that rebuild each centre from its neighbours."""
-        return rebuilding_weights(self.space.grams(self.space.rows[self.centers], self.members), reg)
+        return rebuilding_weights(
+            self.space.grams(self.space.rows[self.centers], self.members), reg
+        )
 
     def spectrum(self, about_mean: bool) -> tuple[Floats, Floats]:
         """The leading eigenvalues and eigenvectors of each Gram matrix, largest first.

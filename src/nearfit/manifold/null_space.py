@@ -50,7 +50,9 @@ def of_residuals(graph: Graph, weights: Floats, dims: int) -> tuple[Floats, floa
 def of_costs(costs: sparse.csr_array, dims: int) -> tuple[Floats, float]:
     """Minimise ``y' M y``, for a positive semi-definite M."""
     n = costs.shape[0]
-    factors = _factor(costs + _SHIFT * (costs.diagonal().mean() or 1) * sparse.eye_array(n, format="csr"))
+    factors = _factor(
+        costs + _SHIFT * (costs.diagonal().mean() or 1) * sparse.eye_array(n, format="csr")
+    )
     return _bottom(lambda vectors: factors.solve(vectors.T).T, n, dims)
 
 

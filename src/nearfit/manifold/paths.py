@@ -132,8 +132,18 @@ def _relax(
 def _improve(graph: GraphArrays, node: int, table: Floats) -> bool:
     """Take the best route through a neighbour in every lane. Returns whether any was new."""
     starts, heads, lengths = graph
-    a, b, c, d = load(table, (node, 0)), load(table, (node, 8)), load(table, (node, 16)), load(table, (node, 24))
-    e, f, g, h = load(table, (node, 32)), load(table, (node, 40)), load(table, (node, 48)), load(table, (node, 56))
+    a, b, c, d = (
+        load(table, (node, 0)),
+        load(table, (node, 8)),
+        load(table, (node, 16)),
+        load(table, (node, 24)),
+    )
+    e, f, g, h = (
+        load(table, (node, 32)),
+        load(table, (node, 40)),
+        load(table, (node, 48)),
+        load(table, (node, 56)),
+    )
     for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
         head, length = heads[edge], lengths[edge]
         a = minimum(load(table, (head, 0)) + length, a)

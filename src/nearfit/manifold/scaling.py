@@ -65,3 +65,10 @@ def unexplained(distances: Floats, sources: Floats, targets: Floats) -> float:
     a, b = (a - a.mean()) / a.max(), (b - b.mean()) / (b.max() or 1)
     spreads = (a @ a) * (b @ b)
     return max(0.0, float(1 - (a @ b) ** 2 / spreads)) if spreads > 0 else float(a @ a > 0)
+
+
+def affine_r2(embedding: Floats, target: Floats) -> Floats:
+    """The share of each column of `target` that an affine map of the embedding explains."""
+    embedding, target = embedding - embedding.mean(axis=0), target - target.mean(axis=0)
+    residuals = target - embedding @ np.linalg.lstsq(embedding, target)[0]
+    return 1 - residuals.var(axis=0) / np.maximum(target.var(axis=0), 1e-300)

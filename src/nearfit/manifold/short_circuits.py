@@ -21,7 +21,9 @@ def find_sound_edges(guide: Floats, indices: Ints, distances: Floats) -> Flags:
     is_sound = np.empty(indices.shape, dtype=bool)
     # Paths through a thin graph wander, so short edges are held to the neighbourhood's size.
     longest_paths = _DETOUR * np.maximum(distances, distances[:, :8][:, -1:])
-    _check_edges(np.ascontiguousarray(guide.T), np.ascontiguousarray(indices), longest_paths, is_sound)
+    _check_edges(
+        np.ascontiguousarray(guide.T), np.ascontiguousarray(indices), longest_paths, is_sound
+    )
     return is_sound
 
 

@@ -56,7 +56,9 @@ class Graph:
         """The graph with the `kept` entries of each row of a search's result, if they are finite."""
         kept = np.isfinite(distances) if kept is None else kept & np.isfinite(distances)
         if kept.all():
-            return cls(np.arange(len(indices) + 1) * indices.shape[1], indices.ravel(), distances.ravel())
+            return cls(
+                np.arange(len(indices) + 1) * indices.shape[1], indices.ravel(), distances.ravel()
+            )
         return cls(np.r_[0, np.cumsum(kept.sum(axis=1))], indices[kept], distances[kept])
 
     @classmethod
@@ -79,9 +81,13 @@ class Graph:
 
     @property
     def edges(self) -> Edges:
-        return Edges(np.repeat(np.arange(len(self), dtype=np.int32), self.degrees), self.heads, self.lengths)
+        return Edges(
+            np.repeat(np.arange(len(self), dtype=np.int32), self.degrees), self.heads, self.lengths
+        )
 
-    def matrix(self, values: Floats | None = None, n_columns: int | None = None) -> sparse.csr_array:
+    def matrix(
+        self, values: Floats | None = None, n_columns: int | None = None
+    ) -> sparse.csr_array:
         """A new sparse matrix of the lengths, or of other values on the edges."""
         values = np.maximum(self.lengths, _SHORTEST) if values is None else values
         starts = self.starts.astype(np.int32 if len(values) < 2**31 else np.int64)

@@ -41,7 +41,10 @@ class PrecomputedSpace(Space):
             )
         if sparse.issparse(X):
             X = X.maximum(X.T)
-        elif any(np.abs(X[part] - X[:, part].T).max() > _ASYMMETRY * largest.max() for part in blocks(len(X), 256)):
+        elif any(
+            np.abs(X[part] - X[:, part].T).max() > _ASYMMETRY * largest.max()
+            for part in blocks(len(X), 256)
+        ):
             raise ValueError("Precomputed distances must be symmetric. Try (X + X.T) / 2.")
         _, groups = connected_components(_copies(X, largest.max()), directed=False)
         firsts = np.unique(groups, return_index=True)[1]
@@ -53,7 +56,9 @@ class PrecomputedSpace(Space):
             sizes = X.max(axis=1), X.sum(axis=1)
         # An order that the distances themselves decide, so that the input's order does not matter.
         order = np.lexsort(sizes[::-1])
-        rows = X[order][:, order].sorted_indices() if sparse.issparse(X) else X[np.ix_(order, order)]
+        rows = (
+            X[order][:, order].sorted_indices() if sparse.issparse(X) else X[np.ix_(order, order)]
+        )
         nodes = inverse_permutation(order)[groups]
         return cls(rows, nodes), nodes
 
@@ -62,9 +67,13 @@ class PrecomputedSpace(Space):
         if not sparse.issparse(X):
             return X[:, np.unique(self.columns, return_index=True)[1]]
         if not np.diff(X.indptr).all():
-            raise ValueError("A row of the precomputed graph has no distances. Give each at least one.")
+            raise ValueError(
+                "A row of the precomputed graph has no distances. Give each at least one."
+            )
         entries = X.tocoo()
-        return _shortest_entries(entries.row, self.columns[entries.col], entries.data, (X.shape[0], len(self)))
+        return _shortest_entries(
+            entries.row, self.columns[entries.col], entries.data, (X.shape[0], len(self))
+        )
 
     def nearest(self, queries: Rows, k: int) -> tuple[Ints, Floats]:
         """Distances that a graph lacks are infinite."""
@@ -101,12 +110,18 @@ class PrecomputedSpace(Space):
                 np.minimum(paths, paths[:, :, via, None] + paths[:, None, via, :], out=paths)
             between = np.where(lacking, paths, between)
         squares = to_query**2
-        values, vectors = np.linalg.eigh((squares[:, :, None] + squares[:, None, :] - between**2) / 2)
+        values, vectors = np.linalg.eigh(
+            (squares[:, :, None] + squares[:, None, :] - between**2) / 2
+        )
         return (vectors * np.maximum(values, 0)[:, None, :]) @ vectors.mT
 
 
 def _convert(X: Rows) -> Rows:
-    X = sparse.csr_array(X, dtype=np.float64, copy=True) if sparse.issparse(X) else np.asarray(X, np.float64)
+    X = (
+        sparse.csr_array(X, dtype=np.float64, copy=True)
+        if sparse.issparse(X)
+        else np.asarray(X, np.float64)
+    )
     if X.min() < 0:
         raise ValueError("Negative values in data: precomputed distances must be at least zero.")
     if sparse.issparse(X):
@@ -138,7 +153,9 @@ def _merge_graph(X: Rows, groups: Ints) -> sparse.csr_array:
     return _shortest_entries(rows, columns, values, (len(own), len(own)))
 
 
-def _shortest_entries(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> sparse.csr_array:
+def _shortest_entries(
+    rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]
+) -> sparse.csr_array:
     keys = rows.astype(np.int64) * shape[1] + columns
     order = np.argsort(keys)
     firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))

@@ -74,16 +74,23 @@ class ProductSearch:
 
         def search(products: Products, which: Ints, room: int) -> Ints:
             part = queries[which]
-            candidates, counts = np.empty((len(which), room), np.int32), np.empty(len(which), np.int64)
+            candidates, counts = (
+                np.empty((len(which), room), np.int32),
+                np.empty(len(which), np.int64),
+            )
             best = np.empty((len(which), k), np.int32), np.empty((len(which), k))
-            _find_candidates(*products(part), products.norms, products.slack, candidates, counts, *best)
+            _find_candidates(
+                *products(part), products.norms, products.slack, candidates, counts, *best
+            )
             _rank_candidates(candidates, counts, self._measure(part, candidates, counts), *best)
             indices[which], squared[which] = best
             return which[counts < k]
 
         def run(pending: Ints, products: Products, room: int) -> Ints:
             parts = [pending[part] for part in blocks(len(pending), size)]
-            return np.concatenate(map_blocks(lambda part: search(products, part, room), parts, "Searching"))
+            return np.concatenate(
+                map_blocks(lambda part: search(products, part, room), parts, "Searching")
+            )
 
         unsettled = run(np.arange(queries.shape[0]), quick, min(n, 4 * k + 64))
         if len(unsettled):
@@ -181,7 +188,9 @@ def _measure_sparse(
             while a < a_stop or b < b_stop:
                 takes_a = b == b_stop or (a < a_stop and a_columns[a] <= b_columns[b])
                 takes_b = a == a_stop or (b < b_stop and b_columns[b] <= a_columns[a])
-                result += ((a_values[a] if takes_a else 0.0) - (b_values[b] if takes_b else 0.0)) ** 2
+                result += (
+                    (a_values[a] if takes_a else 0.0) - (b_values[b] if takes_b else 0.0)
+                ) ** 2
                 a, b = a + takes_a, b + takes_b
             squared[query, i] = result
 

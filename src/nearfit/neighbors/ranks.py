@@ -91,7 +91,11 @@ def _count_closer(distances: Floats, limits: Floats, largest: Floats, ranks: Int
             values = load(distances, (row, start))
             if any_less(values, largest[row]):
                 for i in range(len(counts)):
-                    store(counts, (i, 0), load(counts, (i, 0)) + where_less(values, limits[row, i], 1.0, 0.0))
+                    store(
+                        counts,
+                        (i, 0),
+                        load(counts, (i, 0)) + where_less(values, limits[row, i], 1.0, 0.0),
+                    )
         for i in range(len(counts)):
             ranks[row, i] += int(total(load(counts, (i, 0))))
             for j in range(whole, distances.shape[1]):

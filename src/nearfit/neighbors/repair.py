@@ -85,7 +85,9 @@ def open_closed_groups(graph: Graph) -> tuple[Graph, int]:
 def drop_short_circuits(links: Graph, graph: Graph) -> Graph:
     """Keep a new point's links only to nodes within two steps, in `graph`, of its nearest."""
     kept = np.empty(len(links.heads), dtype=bool)
-    _find_near_links(graph.starts, graph.heads, links.starts, links.heads, np.zeros(len(graph), np.int64), kept)
+    _find_near_links(
+        graph.starts, graph.heads, links.starts, links.heads, np.zeros(len(graph), np.int64), kept
+    )
     return links.where(kept)
 
 
@@ -122,7 +124,9 @@ def _shortest_exits(space: Space, groups: Ints) -> Edges:
             heads[side] = np.where(distances < lengths[side], found, heads[side])
             lengths[side] = np.minimum(distances, lengths[side])
     order = np.argsort(lengths, kind="stable")
-    exits = Edges(nodes, heads, lengths).take(order[np.unique(numbers[order], return_index=True)[1]])
+    exits = Edges(nodes, heads, lengths).take(
+        order[np.unique(numbers[order], return_index=True)[1]]
+    )
     if np.isinf(exits.lengths).any():
         raise ValueError(
             "The precomputed graph is in pieces, with no distance between them. Give a graph with "

@@ -61,7 +61,9 @@ class Search:
     def sample(self, size: int) -> Ints:
         """Nodes spread over the data, the same ones however the data are shifted or turned."""
         distances = self.table(min(3, len(self.space) - 1))[1]
-        ranked = np.argsort(np.where(np.isfinite(distances), distances, 0).sum(axis=1), kind="stable")
+        ranked = np.argsort(
+            np.where(np.isfinite(distances), distances, 0).sum(axis=1), kind="stable"
+        )
         return ranked[evenly_spaced(len(ranked), size)]
 
 
@@ -84,7 +86,8 @@ def attach(space: Space, queries: Rows, k: int | None, radius: float | None) -> 
         order.append(pending[done])
         pending, k = pending[~done], 4 * k
     degrees, heads, lengths = map(
-        np.concatenate, zip(*((part.degrees, part.heads, part.lengths) for part in parts), strict=True)
+        np.concatenate,
+        zip(*((part.degrees, part.heads, part.lengths) for part in parts), strict=True),
     )
     stacked = Graph(np.r_[0, np.cumsum(degrees)], heads, lengths)
     return stacked.rows(inverse_permutation(np.concatenate(order)))

@@ -35,6 +35,11 @@ class Metric(NamedTuple):
             return (self.parameters or {"p": 2}) == {"p": 2}
         return self.name in names and not self.parameters
 
+    @property
+    def is_angle(self) -> bool:
+        """Whether rows are put on the unit sphere, where they get one more column."""
+        return self.name in _ANGULAR and self.is_euclidean
+
 
 class Space(ABC):
     """A set of nodes that can be searched. A query is a row in the form of `rows`."""
@@ -46,7 +51,9 @@ class Space(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """Indexes are rebuilt on first use, so pickles stay the size of the data."""
-        cached = {name for name in vars(self) if isinstance(getattr(type(self), name, 0), cached_property)}
+        cached = {
+            name for name in vars(self) if isinstance(getattr(type(self), name, 0), cached_property)
+        }
         return {name: value for name, value in vars(self).items() if name not in cached}
 
     @abstractmethod
@@ -122,12 +129,14 @@ class FeatureSpace(Space):
 
             map_blocks(search_generally, blocks(shape[0], 1024), "Searching")
             return indices, values
-        if self.metric.name in _ANGULAR:
+        if self.metric.is_angle:
             return indices, values / 2
         return indices, values if self.metric.name == "sqeuclidean" else np.sqrt(values, out=values)
 
     def nearest_among(self, nodes: Ints, targets: Ints) -> tuple[Ints, Floats]:
-        found, distances = FeatureSpace(self.rows[targets], self.metric).nearest(self.rows[nodes], 1)
+        found, distances = FeatureSpace(self.rows[targets], self.metric).nearest(
+            self.rows[nodes], 1
+        )
         return targets[found[:, 0]], distances[:, 0]
 
     def grams(self, queries: Rows, members: Ints) -> Floats:
@@ -141,7 +150,9 @@ class FeatureSpace(Space):
             # Directions from one row, so that far clusters do not hide the near structure.
             directions = rows - rows[len(rows) // 2]
             directions /= np.abs(directions).max(axis=1, keepdims=True) + 1e-300
-            found = int(np.sum(np.linalg.svd(directions, compute_uv=False) > _FLAT * len(rows) ** 0.5))
+            found = int(
+                np.sum(np.linalg.svd(directions, compute_uv=False) > _FLAT * len(rows) ** 0.5)
+            )
             if found >= most:
                 break
         return min(found, most)
@@ -181,7 +192,7 @@ def _convert(X: Rows, metric: Metric, as_sparse: bool) -> Rows:
         rows.eliminate_zeros()
     else:
         rows = np.require(X.toarray() if sparse.issparse(X) else X, np.float64, ["C", "W"])
-    if metric.name not in _ANGULAR or not metric.is_euclidean:
+    if not metric.is_angle:
         return rows
     if metric.name == "correlation":
         rows = rows - rows.mean(axis=1, keepdims=True)

@@ -47,7 +47,9 @@ def log_errors(spaces: list[FeatureSpace], queries: Floats, k: int, reg: float) 
         errors[rows, label] = np.einsum("ij,ijk,ik->i", weights, grams, weights) + penalty
 
     labels = [label for label, space in enumerate(spaces) if len(space)]
-    map_blocks(rebuild, list(product(blocks(len(queries), _QUERIES_PER_BLOCK), labels)), "Classifying")
+    map_blocks(
+        rebuild, list(product(blocks(len(queries), _QUERIES_PER_BLOCK), labels)), "Classifying"
+    )
     return np.log(np.maximum(errors, 1e-300))
 
 

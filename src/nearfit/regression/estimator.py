@@ -229,7 +229,7 @@ class LocalRegression(RegressorMixin, BaseEstimator):
         self.bandwidth_ = value if kind == "bandwidth" else None
         self.span_ = value if kind == "span" else None
         self.n_neighbors_ = value if kind == "n_neighbors" else None
-        self.score_curve_: ScoreCurve | None = model.score_curve
+        self.score_curve_: ScoreCurve | None = model.curve
         return self
 
     @contextmanager

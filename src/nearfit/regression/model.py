@@ -48,9 +48,10 @@ class Model:
         kernel, rounds = KERNELS[settings.kernel_name], settings.robust_iterations
         width = self._given_width()
         if width is None:
-            data = (self._weights, self._responses, self._floors)
-            curve = curve or choose_width(sites, basis, kernel, *data, rounds)
-            width = Width(curve.kind, curve.chosen)
+            curve = curve or choose_width(
+                sites, basis, kernel, self._weights, self._responses, self._floors, rounds
+            ).in_units(self._frame.scales[0])
+            width = Width(curve.kind, curve.in_units(1 / self._frame.scales[0]).chosen)
         self.curve = curve
         self._smoother = Smoother(sites, basis, kernel, width, self._tolerance())
         self._robustness: list[Floats] | None = None
@@ -107,14 +108,6 @@ class Model:
             bandwidths = np.full(self.X.shape[1], value * self._frame.scales[0])
             bandwidths[self._frame.used] = value * self._frame.scales
         return kind, float(bandwidths[0]) if np.ptp(bandwidths) == 0 else bandwidths
-
-    @property
-    def score_curve(self) -> ScoreCurve | None:
-        """The curve that chose the width, with bandwidths in the first varying column's units."""
-        if self.curve is None or self.curve.kind != "bandwidth":
-            return self.curve
-        unit = self._frame.scales[0]
-        return self.curve._replace(widths=self.curve.widths * unit, chosen=self.curve.chosen * unit)
 
     @property
     def robustness(self) -> Floats | None:

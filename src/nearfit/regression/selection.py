@@ -1,7 +1,7 @@
 """Choose the width from the data, by the corrected AIC of Hurvich, Simonoff and Tsai (1998)."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,12 +25,21 @@ _INDIFFERENCE = 1.0
 
 
 class ScoreCurve(NamedTuple):
-    """The score of each width that was tried, narrowest first. Lower is better."""
+    """The score of each width that was tried, narrowest first. Lower is better.
 
-    kind: str
+    A bandwidth is that of the first column that varies.
+    """
+
+    kind: Any
+    """Either "span" or "bandwidth"."""
     widths: Floats
     scores: Floats
     chosen: float
+
+    def in_units(self, unit: float) -> "ScoreCurve":
+        """The same curve, where a distance of one becomes `unit`."""
+        factor = float(unit) if self.kind == "bandwidth" else 1.0
+        return self._replace(widths=self.widths * factor, chosen=self.chosen * factor)
 
 
 class _Scorer:

@@ -1,7 +1,7 @@
 """`smooth`: local regression on plain columns, with dates, gaps and groups."""
 
 import datetime
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -89,7 +89,8 @@ def smooth(
             f"None of the {len(X)} rows has both x and y. Give at least one that does."
         )
     index = next((data.index for data in (x, y) if hasattr(data, "iloc")), None)
-    return Smooth(predictors, responses, groups, models, level, n_jobs, index)
+    by_name = None if by is None else str(getattr(by, "name", None) or "group")
+    return Smooth(predictors, responses, groups, models, level, n_jobs, by_name, index)
 
 
 class Smooth:
@@ -111,18 +112,19 @@ class Smooth:
         models: dict[Hashable, Model],
         level: float,
         n_jobs: int | None,
+        by_name: str | None,
         index: Any = None,
     ) -> None:
         self.axes, self.X = predictors.axes, predictors.values
         self.y_names, self.Y = [axis.name for axis in responses.axes], responses.values
         self.groups, self.models, self.is_flat = groups, models, responses.is_flat
-        self.level, self.n_jobs, self._index = level, n_jobs, index
+        self.level, self.n_jobs, self.by_name, self._index = level, n_jobs, by_name, index
         self.n_left_out = len(self.X) - sum(len(model.X) for model in models.values())
 
     @property
     def is_grouped(self) -> bool:
         """Whether there is a curve for each value of `by`."""
-        return None not in self.models
+        return self.by_name is not None
 
     @cached_property
     def fitted(self) -> Floats:
@@ -130,11 +132,11 @@ class Smooth:
 
     @property
     def lower(self) -> Floats:
-        return self._band[0]
+        return self._band[1]
 
     @property
     def upper(self) -> Floats:
-        return self._band[1]
+        return self._band[2]
 
     def predict(self, x: Any, by: Any = None) -> Floats:
         """The fit at new points.
@@ -171,7 +173,23 @@ class Smooth:
         -------
         lower, upper : ndarray
         """
-        return self._interval(*self._read(x, by), self.level if level is None else level, kind)
+        _, lower, upper = self.predict_with_band(x, by, level, kind)
+        return lower, upper
+
+    def predict_with_band(
+        self, x: Any = None, by: Any = None, level: float | None = None, kind: str = "confidence"
+    ) -> Floats:
+        """The fit, lower band and upper band in one pass, at new points or at the input rows."""
+        level = self.level if level is None else level
+        check_band(level, kind)
+
+        def compute(model: Model, X: Floats | None) -> list[Floats]:
+            fits, errors = model.predict_with_errors(X)
+            return [fits, *model.interval(fits, errors, level, kind)]
+
+        return self._evaluate(
+            *((self.X, self.groups) if x is None else self._read(x, by)), compute, 3
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         """The input rows with `fitted`, `lower` and `upper`, as a pandas DataFrame."""
@@ -183,8 +201,8 @@ class Smooth:
             keys = np.full(len(self.X), None)
             for key, rows in self.groups.items():
                 keys[rows] = key
-            inputs.insert(0, ("group", keys))
-        results = self.name_results(self.fitted, self.lower, self.upper)
+            inputs.insert(0, (str(self.by_name), keys))
+        results = name_results(self._band, self.y_names)
         columns = [pd.Series(values, self._index, name=name) for name, values in inputs + results]
         return pd.concat(columns, axis=1)
 
@@ -192,18 +210,13 @@ class Smooth:
         """A row for each curve and response: its rows, width, degrees of freedom and noise."""
         import pandas as pd
 
-        rows = []
-        with threads(self.n_jobs):
-            for key, model in self.models.items():
-                kind, width = model.width
-                for name, scale in zip(self.y_names, model.residual_scale, strict=True):
-                    rows.append(
-                        ({"group": key} if self.is_grouped else {})
-                        | {"y": name, "rows": len(model.X)}
-                        | {kind: self._describe_bandwidth(width) if kind == "bandwidth" else width}
-                        | {"degrees_of_freedom": model.degrees_of_freedom, "residual_scale": scale}
-                    )
-        return pd.DataFrame(rows)
+        return pd.DataFrame(
+            ({self.by_name: key} if self.is_grouped else {})
+            | {"y": name, "rows": len(model.X)}
+            | dict([self.width_of(model)])
+            | {"degrees_of_freedom": model.degrees_of_freedom, "residual_scale": scale}
+            for key, name, model, scale in self.curves()
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the points, curve and band, or the surface over two predictors.
@@ -220,51 +233,49 @@ class Smooth:
 
         return plot.smooth(self, ax=ax)
 
+    @cached_property
+    def varying(self) -> list[int]:
+        """The predictors that are not constant, or the first if all are."""
+        return np.flatnonzero(np.nanmax(self.X, axis=0) > np.nanmin(self.X, axis=0)).tolist() or [0]
+
     def grid(self, size: int, key: Hashable = None) -> "pd.DataFrame":
-        """`size` even steps along each predictor, across the rows of the group `key`."""
+        """`size` even steps along each varying predictor, across the rows of the group `key`."""
         import pandas as pd
 
-        X = self.models[key].X
-        steps = np.meshgrid(*np.linspace(X.min(axis=0), X.max(axis=0), size).T, indexing="ij")
-        return pd.DataFrame({a.name: a.decode(steps[i].ravel()) for i, a in enumerate(self.axes)})
-
-    def name_results(self, *results: Floats) -> list[tuple[str, Floats]]:
-        """Name the columns of a fit, and of its lower and upper band if they are given."""
-        suffixes = [f"_{name}" for name in self.y_names] if len(self.y_names) > 1 else [""]
-        return [
-            (kind + suffix, values.reshape(len(values), len(suffixes))[:, i])
-            for i, suffix in enumerate(suffixes)
-            for kind, values in zip(("fitted", "lower", "upper"), results, strict=False)
+        ranges = zip(self.models[key].X.min(axis=0), self.models[key].X.max(axis=0), strict=True)
+        steps = [
+            np.linspace(*ends, size if i in self.varying else 1) for i, ends in enumerate(ranges)
         ]
+        columns = zip(self.axes, np.meshgrid(*steps, indexing="ij"), strict=True)
+        return pd.DataFrame({axis.name: axis.decode(values.ravel()) for axis, values in columns})
 
-    def __repr__(self) -> str:
-        kind, width = next(iter(self.models.values())).width
-        width = self._describe_bandwidth(width) if kind == "bandwidth" else round(float(width), 4)
-        shape = f"{len(self.models)} groups" if self.is_grouped else f"{kind}={width}"
-        return f"Smooth({len(self.X)} rows, {self.n_left_out} left out, {shape})"
+    def curves(self) -> Iterator[tuple[Hashable, str, Model, float]]:
+        """Each group's fit of each response: the group, the response, the model and its noise."""
+        for key, model in self.models.items():
+            with threads(self.n_jobs):
+                scales = model.residual_scale
+            for name, scale in zip(self.y_names, scales, strict=True):
+                yield key, name, model, float(scale)
 
-    @cached_property
-    def _band(self) -> tuple[Floats, Floats]:
-        return self._interval(self.X, self.groups, self.level, "confidence")
-
-    def _describe_bandwidth(self, width: float | Floats) -> Any:
+    def width_of(self, model: Model) -> tuple[str, Any]:
+        """The setting that gives a model's fit, and its value; a duration for dates."""
+        kind, width = model.width
+        if kind != "bandwidth":
+            return kind, width
         values = [
             float(value) if axis.kind == "number" else datetime.timedelta(seconds=value)
             for axis, value in zip(self.axes, np.ones(len(self.axes)) * width, strict=True)
         ]
-        return values[0] if len(set(values)) == 1 else values
+        return kind, values[0] if len(set(values)) == 1 else values
 
-    def _interval(
-        self, X: Floats, groups: dict[Hashable, Any], level: float, kind: str
-    ) -> tuple[Floats, Floats]:
-        check_band(level, kind)
-        lower, upper = self._evaluate(
-            X,
-            groups,
-            lambda model, X: model.interval(*model.predict_with_errors(X), level, kind),
-            2,
-        )
-        return lower, upper
+    def __repr__(self) -> str:
+        kind, width = self.width_of(next(iter(self.models.values())))
+        shape = f"{len(self.models)} groups" if self.is_grouped else f"{kind}={width}"
+        return f"Smooth({len(self.X)} rows, {self.n_left_out} left out, {shape})"
+
+    @cached_property
+    def _band(self) -> Floats:
+        return self.predict_with_band()
 
     def _read(self, x: Any, by: Any) -> tuple[Floats, dict[Hashable, Any]]:
         X = read_columns(x, "x", self.axes).values
@@ -295,6 +306,16 @@ class Smooth:
                     ):
                         result[rows] = values
         return results[:, :, 0] if self.is_flat else results
+
+
+def name_results(results: Floats, y_names: list[str]) -> list[tuple[str, Floats]]:
+    """Name the columns of a fit, its lower band and its upper band."""
+    suffixes = [f"_{name}" for name in y_names] if len(y_names) > 1 else [""]
+    return [
+        (kind + suffix, values.reshape(len(values), len(suffixes))[:, i])
+        for i, suffix in enumerate(suffixes)
+        for kind, values in zip(("fitted", "lower", "upper"), results, strict=True)
+    ]
 
 
 def _narrow(rows: slice | Ints, keep: Flags) -> slice | Ints:

@@ -1,7 +1,8 @@
 """Run the same block functions on a Dask cluster. Dask is imported only by those who bring it."""
 
 import uuid
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from nearfit.runtime.threads import threads
 
 # Dask spills to disk at 60% of a worker's limit, and the worker needs room of its own.
 _USABLE_SHARE = 0.5
+_MOST_PENDING = 16
 
 
 def is_lazy(X: Any) -> bool:
@@ -104,3 +106,20 @@ def wait(futures: Sequence[Any], label: str) -> None:
             progress.update(done)
     finally:
         progress.close()
+
+
+def stream(
+    client: Any, work: Callable[[Any, Any], Any], items: Iterable[tuple[Any, Any]], shared: Any
+) -> Iterator[tuple[Any, Any]]:
+    """Turn each ``(tag, item)`` into ``(tag, work(item, shared))``, in order and in bounded memory."""
+    if client is None:
+        yield from ((tag, work(item, shared)) for tag, item in items)
+        return
+    shared, room = share(client, shared), 1 + sum(client.nthreads().values())
+    pending: deque[tuple[Any, Any]] = deque()
+    for tag, item in items:
+        pending.append((tag, *submit(client, work, [share(client, item)], shared)))
+        if len(pending) >= min(room, _MOST_PENDING):
+            tag, future = pending.popleft()
+            yield tag, future.result()
+    yield from ((tag, future.result()) for tag, future in pending)

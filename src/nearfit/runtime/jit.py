@@ -14,6 +14,7 @@ from numba.extending import register_jitable
 from nearfit.runtime.progress import announce_compiling
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 # Of the fast-math flags only fused multiply-add is safe: kernels rely on NaN and infinity.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -53,14 +54,29 @@ def _fingerprint(module_name: str) -> str:
     return digest.hexdigest()[:10]
 
 
-class _CompileListener(event.Listener):
+class _OnStart(event.Listener):
+    def __init__(self, notice: Callable[[Any], None]) -> None:
+        self._notice = notice
+
     def on_start(self, started: Any) -> None:
-        function = getattr(started.data["dispatcher"], "py_func", None)
-        if str(getattr(function, "__module__", "")).startswith("nearfit."):
-            announce_compiling()
+        self._notice(started)
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-event.register("numba:compile", _CompileListener())
+def once_compiled(work: Callable[[], Result]) -> Result:
+    """Run `work` again if it had to compile or load a kernel, so that its timings are its own."""
+    seen: list[Any] = []
+    with event.install_listener("numba:compiler_lock", _OnStart(seen.append)):
+        result = work()
+    return work() if seen else result
+
+
+def _notice_compiling(started: Any) -> None:
+    function = getattr(started.data["dispatcher"], "py_func", None)
+    if str(getattr(function, "__module__", "")).startswith("nearfit."):
+        announce_compiling()
+
+
+event.register("numba:compile", _OnStart(_notice_compiling))

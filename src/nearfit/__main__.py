@@ -1,0 +1,5 @@
+"""python -m nearfit"""
+
+from nearfit.cli import main
+
+main()

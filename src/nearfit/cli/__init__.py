@@ -1,0 +1,89 @@
+"""The command line. Commands import the library only when they run, so that help is quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import nearfit
+from nearfit.cli import apply, compare, demo, embed, recognize, smooth
+from nearfit.cli.results import in_options
+from nearfit.runtime import progress
+
+app = typer.Typer(
+    help="Learn from neighbours: smooth, embed, compare and recognise.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _command in (
+    smooth.smooth,
+    embed.embed,
+    compare.compare,
+    recognize.recognize,
+    apply.apply,
+    demo.demo,
+):
+    app.command()(_command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nearfit {nearfit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. What the user can put right is reported without a traceback."""
+    progress.always_announce = True
+    # Leaving by an exception removes any half-written file.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        app(
+            _with_robust_count(sys.argv[1:] if arguments is None else arguments),
+            prog_name="nearfit",
+        )
+    except OSError as error:
+        _fail(f"{error.filename or 'Output'}: {error.strerror or error}. {_remedy(error)}")
+    except ValueError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("The machine ran out of memory. Try fewer rows, columns or neighbours.")
+
+
+def _with_robust_count(arguments: list[str]) -> list[str]:
+    """A bare --robust means three rounds. Typer has no options whose value is optional."""
+    following = [*arguments[1:], ""]
+    pairs = zip(arguments, following, strict=False)
+    return [
+        "--robust=3" if own == "--robust" and not after.isdecimal() else own for own, after in pairs
+    ]
+
+
+def _remedy(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError):
+        return "Check the name and the folder."
+    return "Check the permissions and the free space, or use another place."
+
+
+def _fail(message: str) -> None:
+    print(f"error: {in_options(message)}", file=sys.stderr)
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would report the same failure again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(1)

@@ -1,0 +1,106 @@
+"""nearfit compare"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from nearfit.cli import results
+from nearfit.cli.options import (
+    Columns,
+    Jobs,
+    Out,
+    Report,
+    Scheduler,
+    connect,
+    number_or_word,
+    option,
+    reads_tables,
+    source,
+)
+from nearfit.runtime.checks import check_count
+
+_SHAPES = ("swiss-roll", "s-curve", "sphere-cap")
+_GENERATED_ROWS = 1200
+
+
+@reads_tables
+def compare(
+    file: Annotated[
+        Path,
+        source(
+            "A table, an array, a folder of images, or a generated shape.",
+            "FILE|swiss-roll|s-curve|sphere-cap",
+        ),
+    ],
+    methods: Annotated[
+        str,
+        option("Any of isomap, lle, mlle, hlle and ltsa. PCA is always added.", metavar="NAMES"),
+    ] = "isomap,lle,mlle,ltsa",
+    neighbors: Annotated[
+        str, option("The numbers of neighbours to try.", metavar="KS")
+    ] = "6,12,auto",
+    samples: Annotated[
+        str | None, option("Sizes to try, such as 800,1200. By default, all rows.", metavar="SIZES")
+    ] = None,
+    dims: Annotated[int, option("The number of axes.", metavar="D")] = 2,
+    columns: Columns = None,
+    label: Annotated[
+        str | None,
+        option(
+            "A column of classes, to measure how well each map separates them.",
+            "--label",
+            "--labels",
+            "--color",
+            metavar="COL",
+        ),
+    ] = None,
+    out: Out = None,
+    report: Report = None,
+    scheduler: Scheduler = None,
+    jobs: Jobs = -1,
+    *,
+    reading: Any,
+) -> None:
+    """Time and score each embedding method at each k, and recommend one."""
+    import nearfit
+    from nearfit.cli.samples import load_samples
+
+    results.check_targets([file], out, report)
+    sizes = samples and [
+        check_count("--samples", number_or_word(size), 3) for size in samples.split(",")
+    ]
+    labels = truth = None
+    if str(file) in _SHAPES and not file.exists():
+        make = getattr(nearfit.datasets, str(file).replace("-", "_"))
+        X, truth = make(max(sizes or [_GENERATED_ROWS]))
+        color, notes = truth[:, 0], [f"Generated {len(X):,} rows."]
+    else:
+        data = load_samples(file, reading, columns, label)
+        X, labels, color, notes = data.X, data.labels, data.colors, data.notes
+        # A column of measurements colours the maps, but makes no classes.
+        labels = None if labels is None or 2 * len(set(labels)) > len(labels) else labels
+    with connect(scheduler) as client:
+        table = nearfit.compare(
+            X,
+            [method.strip().lower() for method in methods.split(",")],
+            [number_or_word(k) for k in neighbors.split(",")],
+            labels,
+            n_samples=sizes or None,
+            truth=truth,
+            n_components=dims,
+            client=client,
+            n_jobs=jobs,
+        )
+    if table.recommendation.method is None:
+        raise ValueError(table.recommendation.reason)
+    if n_failed := table["error"].count():
+        notes.append(f"{results.count(n_failed, 'cell')} failed; the error column says why.")
+    if report is not None:
+        from nearfit.report import page, sections
+
+        parts = [*sections.map_grids(table, color), *sections.comparison_tables(table)]
+        title = f"Methods compared on {file.name}"
+        results.write_file(
+            report, page.render_page(title, table.recommendation.reason, notes, parts)
+        )
+    results.write_frame(table, out)
+    results.summarize([*notes, f"Recommended: {table.recommendation.reason}"], out, report)

@@ -1,0 +1,106 @@
+"""The one reader of tables."""
+
+import csv
+import gzip
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+from python_calamine import CalamineError
+from scipy.io.matlab import MatReadError
+
+from nearfit.io import binary
+from nearfit.io.sheets import read_sheet
+from nearfit.io.table import ReadOptions, Table
+from nearfit.io.text import read_text
+
+STANDARD_INPUT = Path("-")
+_DAMAGE = (
+    EOFError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    pa.ArrowException,
+    CalamineError,
+    MatReadError,
+    csv.Error,
+)
+
+
+def read_table(path: Path, options: ReadOptions) -> Table:
+    """The whole table in a file, or on standard input if `path` is "-"."""
+    (table,) = read_parts(path, options, in_parts=False)
+    return table
+
+
+def read_parts(path: Path, options: ReadOptions, in_parts: bool = True) -> Iterator[Table]:
+    """Runs of rows of bounded size, for text and Parquet. Other formats come whole."""
+    with _as_file(path) as file:
+        try:
+            n_rows = 0
+            for table in _dispatch(file, options, in_parts):
+                n_rows += len(table)
+                if len(table):
+                    yield table
+        except UnicodeError:
+            raise ValueError(
+                f"{path} is not text in {options.encoding or 'an encoding that nearfit detects'}. "
+                "Name its encoding with --encoding, or save it as UTF-8."
+            ) from None
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path} is damaged or is not a table ({error}). Save it again."
+            ) from None
+    if n_rows == 0:
+        raise ValueError(f"{path} has no rows of data. Give a table with at least one row.")
+
+
+@contextmanager
+def _as_file(path: Path) -> Iterator[Path]:
+    """Readers go back to the start, which a pipe cannot."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder. Give a file that holds a table.")
+    if path != STANDARD_INPUT and (path.is_file() or not path.exists()):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "input")
+        with (
+            copy.open("wb") as target,
+            sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb") as source,
+        ):
+            shutil.copyfileobj(source, target)
+        yield copy
+
+
+def _dispatch(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Table]:
+    """Formats are told by their first bytes, since names mislead and pipes have none."""
+    with path.open("rb") as stream:
+        start = stream.read(8)
+    if start.startswith(b"PAR1"):
+        yield from binary.read_parquet(path, options, in_parts)
+    elif start.startswith(b"\x93NUMPY"):
+        yield binary.read_npy(path, options)
+    elif (
+        start.startswith(b"MATLAB 5")
+        or start.startswith(b"MATLAB 7")
+        or (path.suffix.lower() == ".mat" and b"\0" in start)
+    ):
+        yield binary.read_mat(path, options)
+    elif start.startswith(b"PK\x03\x04") and _holds_arrays(path):
+        yield binary.read_npz(path, options)
+    elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        yield read_sheet(path, options)
+    else:
+        yield from read_text(path, options, in_parts)
+
+
+def _holds_arrays(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return all(name.endswith(".npy") for name in archive.namelist())

@@ -1,0 +1,138 @@
+"""The sections that show a comparison or a recognition study."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from nearfit import plot
+from nearfit.plot.style import render
+from nearfit.report.page import Picture, Section, draw, thumbnail
+from nearfit.runtime.arrays import Floats
+from nearfit.study import methods, recognition
+from nearfit.study.comparison import Comparison, describe_cell
+from nearfit.study.recognition import Recognition
+from nearfit.study.survey import Survey
+
+_MOST_MISTAKES = 24
+
+
+def one_map(survey: Survey, figure: Any) -> list[Section]:
+    """An embedding's picture, and how its dimension and graph were judged."""
+    sections = [
+        Section("Map", pictures=[Picture(render(figure), survey.title)]),
+        Section(
+            "Dimension",
+            pictures=[draw(survey.dimension.plot, "Two estimates of the dimension", 4, 6)],
+        ),
+    ]
+    if survey.model.candidates_:
+        tried = pd.DataFrame(survey.model.candidates_)[["kind", "n_neighbors", "score"]]
+        sections.append(Section("Graphs tried", "A lower score is better.", table=tried))
+    return sections
+
+
+def map_grids(table: Comparison, color: Any, title: str = "Maps") -> list[Section]:
+    """For each size, a strip of maps for each method."""
+    sections = []
+    for size, rows in table.rows.items():
+        cells, own = table[table["n_samples"] == size], None if color is None else color[rows]
+        strips = [
+            [_small_map(row, table.embeddings[i], own) for i, row in group.iterrows()]
+            for _, group in cells.groupby("method", sort=False)
+        ]
+        sections.append(Section(f"{title}, {size:,} rows", strips=strips))
+    return sections
+
+
+def _small_map(row: pd.Series, embedding: Floats | None, color: Any) -> Picture:
+    if embedding is None:
+        return Picture(None, describe_cell(row), row["error"])
+
+    def paint(ax: Any) -> None:
+        plot.embedding(embedding, color, ax, key=None).set_axis_off()
+        ax.collections[0].set_sizes(ax.collections[0].get_sizes() * 0.8)
+
+    facts = [
+        f"R² {1 - row['truth_error']:.3f}"
+        if "truth_error" in row
+        else f"trustworthiness {row['trustworthiness']:.3f}"
+    ]
+    facts += [f"{row['n_pieces']} pieces"] * int(pd.notna(row["n_pieces"]) and row["n_pieces"] > 1)
+    return draw(paint, describe_cell(row), 2.2, 3.0)._replace(detail=", ".join(facts))
+
+
+def comparison_tables(table: Comparison, title: str = "") -> list[Section]:
+    """The scores, and the time by stage."""
+    shown = _tidy(table, methods.TITLES)
+    times = [name for name in shown if name.endswith("seconds")]
+    return [
+        Section(
+            f"{title}Scores",
+            "Trustworthiness falls when far rows are drawn together, and continuity when neighbours are "
+            "torn apart; 1 is best for both. Residual variance is 0 when distances along the data are kept.",
+            table=shown.drop(columns=times),
+        ),
+        Section(
+            f"{title}Time",
+            "Seconds without compiling. The neighbour search ran once, and is counted in each row.",
+            [
+                draw(
+                    partial(plot.timings, table),
+                    "Time by stage",
+                    1.3 + 0.24 * len(table) / len(table.rows),
+                    6.5,
+                )
+            ],
+            table=shown.filter(["method", "n_samples", "n_neighbors", "auto", *times]),
+        ),
+    ]
+
+
+def recognition_rates(table: Recognition, title: str = "Recognition rates") -> Section:
+    """The rates, and their curves."""
+    return Section(
+        title,
+        "Every method saw the same splits. The table's settings were fixed beforehand. The curves "
+        "are measured on test samples, so their peaks flatter a method.",
+        [
+            draw(partial(plot.accuracy, table), "Mean and standard deviation over the splits"),
+            draw(partial(plot.accuracy_curves, table, "n_components"), "By dimension"),
+            draw(partial(plot.accuracy_curves, table, "n_neighbors"), "By number of neighbours"),
+        ],
+        table=_tidy(table, recognition.TITLES),
+    )
+
+
+def mistakes(
+    table: Recognition, images: Any, labels: Sequence[Any], names: Sequence[str]
+) -> Section:
+    """The classifier's mistakes beside training samples: as pictures if there are `images`."""
+    shown = table.mistakes[:_MOST_MISTAKES]
+    text = (
+        f"The locally linear classifier made {len(table.mistakes)} on the first split"
+        f"{f', and these are the first {len(shown)}' * (len(shown) < len(table.mistakes))}. Beside each "
+        "are the nearest training samples of the class that it chose, and of the right one."
+    )
+    if images is None:
+        rows = [(names[a], labels[a], labels[b], names[b], names[c]) for a, b, c in shown]
+        columns = ["sample", "class", "taken for", "nearest of that class", "nearest of its own"]
+        return Section("Mistakes", text, table=pd.DataFrame(rows, columns=columns))
+    limits, roles = (images.min(), images.max()), ("Class {}", "Taken for {}", "Nearest {}")
+    strips = [
+        [
+            thumbnail(images[row], limits, role.format(labels[row]), names[row])
+            for role, row in zip(roles, mistake, strict=True)
+        ]
+        for mistake in shown
+    ]
+    return Section("Mistakes", text, strips=strips, has_thumbnails=True)
+
+
+def _tidy(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    """With methods by their titles, and without the columns that say nothing."""
+    shown = table.assign(method=table["method"].map(titles)).dropna(axis="columns", how="all")
+    return shown.drop(
+        columns=[name for name in shown.filter(regex="_seconds$|^auto$") if not shown[name].any()]
+    )
