@@ -20,8 +20,6 @@ from nearfit.runtime.checks import check_choice, check_positive
 from nearfit.runtime.clock import Clock
 from nearfit.runtime.threads import map_blocks
 
-# Without any regularisation, more neighbours than dimensions would make the weights singular.
-_LEAST_REG = 1e-13
 
 
 class _Fit(NamedTuple):
@@ -134,7 +132,7 @@ class LocallyLinearEmbedding(Embedding):
     def _embed(
         self, search: Search, dims: int, clock: Clock, client: Any
     ) -> tuple[Floats, Bridging]:
-        variant = Variant(self.method, dims, max(self.reg, _LEAST_REG))
+        variant = Variant(self.method, dims, self.reg)
         fewest = FEWEST_NEIGHBORS[self.method](dims)
         k = len(search.space) - 1 if self._chooses_graph or self.radius else self.n_neighbors
         if k < fewest:
@@ -178,7 +176,7 @@ class LocallyLinearEmbedding(Embedding):
         return graph.plus(edges.take(thin[edges.tails]))
 
     def _place(self, queries: Rows, links: Graph) -> Floats:
-        weights, reg = np.empty(len(links.heads)), max(self.reg, _LEAST_REG)
+        weights, reg = np.empty(len(links.heads)), self.reg
 
         def weigh(group: tuple[Ints, Ints]) -> None:
             rows, edges = group

@@ -7,6 +7,9 @@ from nearfit.runtime.arrays import Floats, Ints, Rows
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import WIDTH, aligned, load, padded, splat, store, total
 
+# With less, more neighbours than dimensions would make a Gram system singular.
+_LEAST_REG = 1e-13
+
 
 def local_grams(queries: Rows, rows: Rows, members: Ints) -> Floats:
     """For each query, the inner products of its offsets to the rows in its row of `members`."""
@@ -43,7 +46,7 @@ def _fill_grams(queries: Floats, rows: Floats, members: Ints, grams: Floats) -> 
 def rebuilding_weights(grams: Floats, reg: float) -> Floats:
     """LLE's weights: they sum to one, and solve each Gram system plus `reg` times its trace."""
     weights = np.empty(grams.shape[:2])
-    _solve_grams(grams, reg, weights)
+    _solve_grams(grams, max(float(reg), _LEAST_REG), weights)
     return weights
 
 

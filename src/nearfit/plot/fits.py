@@ -81,14 +81,14 @@ def _surface(result: "Smooth", columns: Sequence[int], ax: Axes) -> None:
     X, (across, up) = result.X[known][:, columns], (result.axes[i] for i in columns)
     # Far from the data a fit is extrapolation, which would take over the colour scale.
     cells = np.histogram2d(*X.T, bins=_SURFACE_POINTS)[0] > 0
-    reach = max(2, round(1.5 * _SURFACE_POINTS / cells.sum() ** 0.5))
+    reach = max(1, round(0.6 * _SURFACE_POINTS / cells.sum() ** 0.5))
     is_near = np.lib.stride_tricks.sliding_window_view(
         np.pad(cells, reach), (2 * reach + 1,) * 2
     ).any(axis=(2, 3))
     filled = ax.contourf(
         *(grid[axis.name].to_numpy().reshape(shape) for axis in (across, up)),
         np.ma.masked_where(~is_near, values),
-        levels=MaxNLocator(16).tick_values(values[cells].min(), values[cells].max()),
+        levels=MaxNLocator(16).tick_values(*np.quantile(values[cells], [0.005, 0.995])),
         extend="both",
     )
     shown, size = thin(len(X))

@@ -40,8 +40,8 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
     power : float or "auto", default="auto"
         Features are raised to this power first, keeping their signs. "auto" takes square roots of
         32 or more features that are never negative, such as pixels and counts.
-    reg : float, default=3e-3
-        Added to each local Gram matrix, as a share of its trace.
+    reg : float, default=0.07
+        Added to the diagonal of each local Gram matrix, as a share of that diagonal.
     n_jobs : int or None, default=-1
         The number of threads; -1 uses all cores. Results do not depend on it.
 
@@ -68,7 +68,7 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         n_neighbors: int | str = "auto",
         shrinkage: float | str = "auto",
         power: float | str = "auto",
-        reg: float = 3e-3,
+        reg: float = 0.07,
         n_jobs: int | None = -1,
     ) -> None:
         self.n_neighbors = n_neighbors

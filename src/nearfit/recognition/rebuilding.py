@@ -41,10 +41,10 @@ def log_errors(spaces: list[FeatureSpace], queries: Floats, k: int, reg: float) 
         rows, label = job
         space = spaces[label]
         grams = space.grams(queries[rows], space.nearest(queries[rows], min(k, len(space)))[0])
-        weights = rebuilding_weights(grams, reg)
-        # The penalty counts: without it, any class could reach a query by extrapolating.
-        penalty = reg * np.einsum("ijj->i", grams) * np.einsum("ij,ij->i", weights, weights)
-        errors[rows, label] = np.einsum("ij,ijk,ik->i", weights, grams, weights) + penalty
+        # Far neighbours are costly to use, or any class could reach a query by extrapolating.
+        np.einsum("ijj->ij", grams)[:] *= 1 + reg
+        weights = rebuilding_weights(grams, 0.0)
+        errors[rows, label] = np.einsum("ij,ijk,ik->i", weights, grams, weights)
 
     labels = [label for label, space in enumerate(spaces) if len(space)]
     map_blocks(

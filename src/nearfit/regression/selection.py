@@ -20,8 +20,9 @@ _WIDEST_SPANS = (2.0, 5.0, 25.0)
 # Where a fit is quadratic, about this many pairs of query and row score each width.
 _PAIRS_PER_SCORE = 100_000_000
 _FEWEST_SCORED = 2000
-# Widths within this much AIC of the best are equally good, and the widest of them is taken.
-_INDIFFERENCE = 1.0
+# Some width always fits the noise a little better. A bend must beat the global polynomial by this
+# much AIC, or bands around straight lines would cover too seldom.
+_INDIFFERENCE = 3.5
 
 
 class ScoreCurve(NamedTuple):
@@ -92,8 +93,9 @@ def choose_width(
     scores = {width: scorer(Smoother(sites, basis, kernel, width)) for width in widths}
 
     def best() -> Width:
-        good_enough = min(scores.values()) + _INDIFFERENCE / scorer.n_independent
-        return max(width for width, score in scores.items() if score <= good_enough)
+        lowest = min(sorted(scores, reverse=True), key=scores.__getitem__)
+        is_global = scores[widths[-1]] <= scores[lowest] + _INDIFFERENCE / scorer.n_independent
+        return widths[-1] if is_global else lowest
 
     kind, value = best()
     for width in (Width(kind, value / _STEP**0.5), Width(kind, value * _STEP**0.5)):

@@ -1,0 +1,79 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from nearfit.runtime import lanes
+from nearfit.runtime.jit import jit
+from nearfit.runtime.lanes import exp2, greatest, least, load, maximum, minimum, sqrt, store, total
+
+
+def python(code, *arguments, **variables):
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code, *map(str, arguments)],
+        env=os.environ | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def every_operation(values, results):
+    a, b = load(values, (0, 0)), load(values, (1, 0))
+    store(results, (0, 0), (a + b) * 2 - 1.0 / b)
+    store(results, (1, 0), lanes.where_less(a, b, minimum(a, 0.5), maximum(a, b)))
+    store(results, (2, 0), sqrt(a) + total(a) * least(b) - greatest(b))
+    store(results, (3, 0), exp2(0.0 - a * 400.0))
+    return lanes.any_less(a, b), lanes.any_less(a, 0.0)
+
+
+def test_compiled_lanes_match_their_plain_definitions(random):
+    import numba
+
+    values, compiled, plain = random.random((2, 8)), np.empty((4, 8)), np.empty((4, 8))
+    assert numba.njit(every_operation)(values, compiled) == every_operation(values, plain) == (True, False)
+    np.testing.assert_allclose(compiled, plain, rtol=1e-14)
+    np.testing.assert_allclose(compiled[3], 2 ** (-400 * values[0]), rtol=2e-14)
+
+
+def test_an_edited_helper_in_another_file_is_not_served_from_the_cache(tmp_path):
+    header = "from nearfit.runtime.jit import jit\n"
+    (tmp_path / "user.py").write_text(
+        header + "from nearfit.helper import step\n@jit\ndef run():\n    return step()\n"
+    )
+    code = "import sys, nearfit; nearfit.__path__.append(sys.argv[1])\nfrom nearfit.user import run; print(run())"
+    for value in ("1", "2"):
+        (tmp_path / "helper.py").write_text(header + f"@jit(inner=True)\ndef step():\n    return {value}\n")
+        assert python(code, tmp_path) == value
+
+
+def test_kernels_run_where_no_cache_can_be_written(monkeypatch):
+    def refuse(self):
+        raise PermissionError("read-only")
+
+    # Permissions do not bind root, so the read-only install is staged where Numba probes for it.
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", refuse)
+    monkeypatch.setitem(sys.modules, __name__, sys.modules.get(__name__, lanes))
+
+    def double(x):
+        return 2 * x
+
+    kernel = jit(double)
+    assert kernel(21) == 42
+    assert kernel.stats.cache_path is None
+
+
+def test_importing_loads_no_heavy_library():
+    code = "import sys, nearfit, nearfit.cli; print(*sys.modules)"
+    heavy = {"numpy", "pandas", "pyarrow", "matplotlib", "PIL", "jinja2", "sklearn", "numba", "dask"}
+    assert not heavy & set(python(code).split())
+
+
+def test_kernels_give_the_same_answers_with_the_jit_off():
+    """The interpreter also checks every index, which compiled code does not."""
+    script = Path(__file__).with_name("small_jobs.py").read_text()
+    plain, compiled = (np.array(python(script, NUMBA_DISABLE_JIT=off).split(), float) for off in "10")
+    np.testing.assert_allclose(plain, compiled, rtol=1e-6, atol=1e-8)
