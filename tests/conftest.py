@@ -1,5 +1,6 @@
 import io
 import sys
+import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,8 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from sklearn.datasets import load_digits
 
 from nearfit.cli import main
 
@@ -34,7 +37,7 @@ class Outcome(NamedTuple):
     @property
     def table(self):
         assert self.code == 0, self.err
-        return pd.read_csv(io.StringIO(self.out), float_precision="round_trip")
+        return pd.read_csv(io.StringIO(self.out))
 
 
 @pytest.fixture
@@ -55,3 +58,22 @@ def cli(capsys, tmp_path, monkeypatch):
 def command():
     """The start of a command that runs nearfit in a process of its own."""
     return [sys.executable, "-m", "nearfit"]
+
+
+@pytest.fixture(scope="session")
+def orl(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("orl")
+    with tarfile.open(shared / "orl_faces.tar.gz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture
+def digit_folder(tmp_path):
+    """Three classes of twelve images. One class's name is hostile to pages and spreadsheets."""
+    digits = load_digits()
+    for digit, name in [(3, "three"), (5, "=<b>five&$_$"), (8, "八")]:
+        (tmp_path / "digits" / name).mkdir(parents=True)
+        for i, pixels in enumerate(digits.images[digits.target == digit][::15][:12]):
+            Image.fromarray(np.uint8(15 * pixels)).save(tmp_path / "digits" / name / f"{i}.png")
+    return tmp_path / "digits"

@@ -10,13 +10,13 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from nearfit import Isomap, LocallyLinearClassifier, LocallyLinearEmbedding, LocalRegression, datasets
-
-
-def expected_failures(estimator):
-    if isinstance(estimator, LocalRegression):
-        return {"check_sample_weight_equivalence_on_dense_data": "weights are precisions, not repeat counts"}
-    return {}
+from nearfit import (
+    Isomap,
+    LocallyLinearClassifier,
+    LocallyLinearEmbedding,
+    LocalRegression,
+    datasets,
+)
 
 
 @pytest.mark.filterwarnings("ignore::nearfit.NearfitWarning")
@@ -29,8 +29,7 @@ def expected_failures(estimator):
         LocallyLinearEmbedding(),
         LocallyLinearEmbedding(method="modified"),
         LocallyLinearClassifier(),
-    ],
-    expected_failed_checks=expected_failures,
+    ]
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
@@ -39,7 +38,10 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("kind", [Isomap, LocallyLinearEmbedding])
 def test_pipelines_grid_search_pickle_and_frames(kind):
     X, flat = datasets.s_curve(400)
-    frame, name = pd.DataFrame(X, columns=list("abc"), index=np.arange(400) + 7), kind.__name__.lower()
+    frame, name = (
+        pd.DataFrame(X, columns=list("abc"), index=np.arange(400) + 7),
+        kind.__name__.lower(),
+    )
     pipeline = make_pipeline(kind(), LocalRegression()).set_output(transform="pandas")
     grid = {f"{name}__n_neighbors": [9, "auto"], "localregression__span": [0.3, None]}
     best = GridSearchCV(clone(pipeline), grid, cv=2).fit(frame, flat[:, 0]).best_estimator_
@@ -47,4 +49,6 @@ def test_pipelines_grid_search_pickle_and_frames(kind):
     assert list(placed) == [f"{name}0", f"{name}1"]
     assert placed.index.equals(frame.index)
     assert best.score(frame + 0.01, flat[:, 0]) > 0.98
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(best)).predict(frame + 0.01), best.predict(frame + 0.01))
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(best)).predict(frame + 0.01), best.predict(frame + 0.01)
+    )

@@ -197,7 +197,10 @@ class Judge:
 
     @cached_property
     def _neighbors(self) -> Ints:
-        return self._ranker.neighbors(self._k)
+        search = self._search
+        if search is None or len(search.space) < len(search.nodes):
+            return self._ranker.neighbors(self._k)
+        return search.rows[search.table(self._k)[0][search.nodes[self._rows]]]
 
     def _embedded(self, Y: ArrayLike) -> Ranker:
         return Ranker(self._check(Y), Metric(), self._rows)
@@ -233,5 +236,4 @@ class Judge:
             paths.from_landmarks(graph, sources[part])[:, targets]
             for part in blocks(len(sources), 32)
         ]
-        row_of_node = np.unique(search.nodes, return_index=True)[1]
-        return row_of_node[sources], row_of_node[targets], np.vstack(parts)
+        return search.rows[sources], search.rows[targets], np.vstack(parts)

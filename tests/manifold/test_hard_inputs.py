@@ -37,7 +37,9 @@ def fit_with_one_warning(model, rows, match):
 
 def test_every_row_three_times(model):
     expected = model.fit_transform(X)
-    np.testing.assert_array_equal(model.fit_transform(np.tile(X, (3, 1))), np.tile(expected, (3, 1)))
+    np.testing.assert_array_equal(
+        model.fit_transform(np.tile(X, (3, 1))), np.tile(expected, (3, 1))
+    )
     assert model.n_duplicates_ == 800
 
 
@@ -67,14 +69,18 @@ def test_two_far_clusters(model, gap):
     for part in (embedding[:400], embedding[400:]):
         assert reference.worst_r2(part, FLAT[:, 0]) > 0.95
         assert quality.trustworthiness(X, part) > quality.trustworthiness(X, alone) - 0.02
-    assert cdist(embedding[:400], embedding[400:]).min() > 0.05 * np.ptp(embedding[:400], axis=0).min()
+    assert (
+        cdist(embedding[:400], embedding[400:]).min() > 0.05 * np.ptp(embedding[:400], axis=0).min()
+    )
     moved = model.transform(X[:50] + 1e-4) - embedding[:50]
     assert np.abs(moved).max() < 0.05 * np.ptp(embedding[:400], axis=0).max()
 
 
 def test_many_clusters_stay_apart(model, random):
     labels = np.repeat(np.arange(8), 60)
-    embedding = fit_with_one_warning(model, random.normal(size=(480, 8)) + 200 * np.eye(8)[labels], "8 pieces")
+    embedding = fit_with_one_warning(
+        model, random.normal(size=(480, 8)) + 200 * np.eye(8)[labels], "8 pieces"
+    )
     assert np.all(labels[reference.neighbors(embedding, 1)[0][:, 0]] == labels)
 
 
@@ -99,7 +105,9 @@ def test_row_order_and_threads_on_a_grid(model, random):
     grid = np.mgrid[:20, :14].reshape(2, -1).T * 0.1
     rows, order = np.c_[grid, np.abs(grid[:, 0] - 1)], random.permutation(280)
     expected = model.fit_transform(rows)
-    np.testing.assert_array_equal(model.set_params(n_jobs=1).fit_transform(rows[order]), expected[order])
+    np.testing.assert_array_equal(
+        model.set_params(n_jobs=1).fit_transform(rows[order]), expected[order]
+    )
 
 
 def test_a_large_offset_and_a_constant_column(model):
@@ -119,13 +127,20 @@ def test_a_flat_sheet(method):
 def test_sparse_rows_equal_dense_ones(make, metric):
     rows, model = np.pad(X + 5, [(0, 0), (0, 60)]), make(n_neighbors=10, metric=metric)
     dense = np.vstack([model.fit_transform(rows), model.transform(rows[:9] + 0.01)])
-    thin = np.vstack([model.fit_transform(sparse.csr_matrix(rows)), model.transform(rows[:9] + 0.01)])
+    thin = np.vstack(
+        [model.fit_transform(sparse.csr_matrix(rows)), model.transform(rows[:9] + 0.01)]
+    )
     assert reference.angle(thin, dense) < 1e-5
 
 
 @pytest.mark.parametrize(
     ("distances", "message"),
-    [(X, "square"), (np.ones((20, 20)), "diagonal"), (np.triu(cdist(X, X)), "symmetric"), (-cdist(X, X), "Negative")],
+    [
+        (X, "square"),
+        (np.ones((20, 20)), "diagonal"),
+        (np.triu(cdist(X, X)), "symmetric"),
+        (-cdist(X, X), "Negative"),
+    ],
 )
 def test_precomputed_input_is_checked(make, distances, message):
     with pytest.raises(ValueError, match=message):
@@ -134,8 +149,13 @@ def test_precomputed_input_is_checked(make, distances, message):
 
 @pytest.mark.parametrize("rank", [1, 2])
 def test_more_dimensions_than_the_data_have(model, rank):
-    rows = (np.c_[np.linspace(0, 1, 400), FLAT[:, 1]][:, :rank]) @ np.array([[1, 2, 3], [0, 1, -1.0]])[:rank]
-    embedding = fit_with_one_warning(model.set_params(n_components=4), rows, f"only {rank} of the 4")
+    rows = (
+        (np.c_[np.linspace(0, 1, 400), FLAT[:, 1]][:, :rank])
+        @ np.array([[1, 2, 3], [0, 1, -1.0]])[:rank]
+    )
+    embedding = fit_with_one_warning(
+        model.set_params(n_components=4), rows, f"only {rank} of the 4"
+    )
     assert embedding[:, :rank].any(axis=0).all()
     assert not embedding[:, rank:].any()
     assert not model.transform(rows[:3] + 0.01)[:, rank:].any()

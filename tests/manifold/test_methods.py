@@ -16,24 +16,37 @@ from nearfit.manifold.eigen import leading_eigenpairs, random_block
 from nearfit.neighbors.search import Search
 
 ROLL, FLAT = datasets.swiss_roll(700)
-PAIRS = [(Isomap, manifold.Isomap, {}), (LocallyLinearEmbedding, manifold.LocallyLinearEmbedding, {"eigen_solver": "dense"})]
+PAIRS = [
+    (Isomap, manifold.Isomap, {}),
+    (LocallyLinearEmbedding, manifold.LocallyLinearEmbedding, {"eigen_solver": "dense"}),
+]
 
 
 def same_up_to_signs(a, b, tolerance=1e-6):
-    np.testing.assert_allclose(a * np.sign((a * b).sum(axis=0)), b, rtol=0, atol=tolerance * np.abs(b).max())
+    np.testing.assert_allclose(
+        a * np.sign((a * b).sum(axis=0)), b, rtol=0, atol=tolerance * np.abs(b).max()
+    )
 
 
 @pytest.mark.parametrize("shape", ["roll", "noise", "uneven"])
 def test_paths_match_dijkstra(random, shape):
-    X = {"roll": ROLL, "noise": random.normal(size=(500, 12)), "uneven": random.lognormal(0, 2, (500, 2))}[shape]
+    X = {
+        "roll": ROLL,
+        "noise": random.normal(size=(500, 12)),
+        "uneven": random.lognormal(0, 2, (500, 2)),
+    }[shape]
     search = Search.of(X)
     graph, expected = search.nearest(9).union(), reference.geodesics(search.space.rows, 9)
     sources = random.choice(len(X), 50, replace=False)
     np.testing.assert_allclose(paths.from_landmarks(graph, sources), expected[sources], rtol=1e-13)
-    np.testing.assert_allclose(paths.from_batch(graph, paths.nodes_as_sources(sources)).T, expected[sources], rtol=1e-13)
+    np.testing.assert_allclose(
+        paths.from_batch(graph, paths.nodes_as_sources(sources)).T, expected[sources], rtol=1e-13
+    )
 
 
-@pytest.mark.parametrize("spectrum", [np.linspace(1, -2, 400), np.r_[5, 5, 5, np.ones(397)], np.r_[3, 1, np.zeros(398)]])
+@pytest.mark.parametrize(
+    "spectrum", [np.linspace(1, -2, 400), np.r_[5, 5, 5, np.ones(397)], np.r_[3, 1, np.zeros(398)]]
+)
 def test_eigensolver_finds_crowded_repeated_and_zero_values(random, spectrum):
     axes = np.linalg.qr(random.normal(size=(400, 400)))[0]
     matrix = axes * spectrum @ axes.T
@@ -43,13 +56,18 @@ def test_eigensolver_finds_crowded_repeated_and_zero_values(random, spectrum):
 
 
 def test_isomap_matches_the_reference():
-    same_up_to_signs(Isomap(n_neighbors=8, n_components=3).fit_transform(ROLL), reference.classical_scaling(reference.geodesics(ROLL, 8), 3))
+    same_up_to_signs(
+        Isomap(n_neighbors=8, n_components=3).fit_transform(ROLL),
+        reference.classical_scaling(reference.geodesics(ROLL, 8), 3),
+    )
 
 
 @pytest.mark.parametrize("n_columns", [3, 30])
 @pytest.mark.parametrize("method", ["standard", "modified", "hessian", "ltsa"])
 def test_each_variant_matches_its_paper(random, method, n_columns):
-    X = np.pad(datasets.s_curve(400)[0], [(0, 0), (0, n_columns - 3)]) + 0.003 * random.normal(size=(400, n_columns))
+    X = np.pad(datasets.s_curve(400)[0], [(0, 0), (0, n_columns - 3)]) + 0.003 * random.normal(
+        size=(400, n_columns)
+    )
     model = LocallyLinearEmbedding(n_neighbors=11, method=method, reg=2e-3)
     same_up_to_signs(model.fit_transform(X), reference.lle(X, 11, 2, method, reg=2e-3))
 
@@ -65,15 +83,22 @@ def test_agreement_with_scikit_learn(request, name, ours, theirs, options):
     same_up_to_signs(a.transform(X[:70]), b.transform(X[:70]), 1e-5)
 
 
-@pytest.mark.parametrize("options", [{"metric": "cosine"}, {"p": 1}, {"n_neighbors": None, "radius": 5.0}])
+@pytest.mark.parametrize(
+    "options", [{"metric": "cosine"}, {"p": 1}, {"n_neighbors": None, "radius": 5.0}]
+)
 def test_isomap_options_mean_what_they_do_in_scikit_learn(options):
     options = {"n_neighbors": 10} | options
-    same_up_to_signs(Isomap(**options).fit_transform(ROLL), manifold.Isomap(**options).fit_transform(ROLL))
+    same_up_to_signs(
+        Isomap(**options).fit_transform(ROLL), manifold.Isomap(**options).fit_transform(ROLL)
+    )
 
 
 def test_landmarks_come_within_a_percent_of_exact():
     X = datasets.swiss_roll(4000)[0]
-    exact, model = Isomap(n_neighbors=12).fit(X[200:]), Isomap(n_neighbors=12, n_landmarks=100).fit(X[200:])
+    exact, model = (
+        Isomap(n_neighbors=12).fit(X[200:]),
+        Isomap(n_neighbors=12, n_landmarks=100).fit(X[200:]),
+    )
     a, b = (np.vstack([own.embedding_, own.transform(X[:200])]) for own in (exact, model))
     left, _, right = np.linalg.svd(b.T @ a)
     assert (exact.n_landmarks_, model.n_landmarks_) == (None, 100)
@@ -114,7 +139,10 @@ def test_isomap_needs_no_tuning(shape):
 @pytest.mark.parametrize("shape", list(SHAPES)[:3])
 def test_modified_lle_needs_no_tuning(shape):
     model = LocallyLinearEmbedding(method="modified")
-    fits = [reference.worst_r2(model.fit_transform(X), flat) for X, flat in map(SHAPES[shape], range(100, 120))]
+    fits = [
+        reference.worst_r2(model.fit_transform(X), flat)
+        for X, flat in map(SHAPES[shape], range(100, 120))
+    ]
     assert np.sum(np.array(fits) >= 0.95) >= 18
     assert model.n_neighbors_ == min(model.candidates_, key=lambda c: c.score).n_neighbors
 
@@ -144,15 +172,25 @@ def test_shifting_turning_and_rescaling_keep_the_shape(random, method, n_neighbo
 @pytest.mark.parametrize("kind", [Isomap, LocallyLinearEmbedding])
 def test_precomputed_distances_work_in_cross_validation(kind):
     def scores(metric, X):
-        return cross_val_score(make_pipeline(kind(n_neighbors=7, metric=metric), KNeighborsRegressor()), X, FLAT[:, 0], cv=3)
+        return cross_val_score(
+            make_pipeline(kind(n_neighbors=7, metric=metric), KNeighborsRegressor()),
+            X,
+            FLAT[:, 0],
+            cv=3,
+        )
 
-    np.testing.assert_allclose(scores("precomputed", cdist(ROLL, ROLL)), scores("euclidean", ROLL), rtol=1e-6)
+    np.testing.assert_allclose(
+        scores("precomputed", cdist(ROLL, ROLL)), scores("euclidean", ROLL), rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("kind", [Isomap, LocallyLinearEmbedding])
 def test_a_sparse_graph_with_enough_neighbours_equals_the_features(kind):
     X = datasets.s_curve(400)[0]
-    graph, model = kneighbors_graph(X, 90, mode="distance"), kind(n_neighbors=9, metric="precomputed")
+    graph, model = (
+        kneighbors_graph(X, 90, mode="distance"),
+        kind(n_neighbors=9, metric="precomputed"),
+    )
     same_up_to_signs(model.fit_transform(graph), kind(n_neighbors=9).fit_transform(X))
     assert reference.worst_r2(model.transform(graph[:100]), model.embedding_[:100]) > 0.99
 
@@ -164,10 +202,19 @@ def test_inverse_transform_returns_to_the_sheet(model):
     assert np.median(np.linalg.norm(back - queries, axis=1)) < 0.02
 
 
-@pytest.mark.parametrize(("shape", "expected"), [("helix", 1), ("roll", 2), ("sphere", 2), ("cube", 3), ("hypercube", 6)])
+@pytest.mark.parametrize(
+    ("shape", "expected"), [("helix", 1), ("roll", 2), ("sphere", 2), ("cube", 3), ("hypercube", 6)]
+)
 def test_intrinsic_dimension(random, shape, expected):
-    t, X = 20 * random.random(900), random.random((1200, expected)) @ np.linalg.qr(random.normal(size=(9, expected)))[0].T
-    shapes = {"helix": np.c_[np.cos(t), np.sin(t), t / 5], "roll": ROLL, "sphere": datasets.sphere_cap(angle=180)[0]}
+    t, X = (
+        20 * random.random(900),
+        random.random((1200, expected)) @ np.linalg.qr(random.normal(size=(9, expected)))[0].T,
+    )
+    shapes = {
+        "helix": np.c_[np.cos(t), np.sin(t), t / 5],
+        "roll": ROLL,
+        "sphere": datasets.sphere_cap(angle=180)[0],
+    }
     assert intrinsic_dimension(shapes.get(shape, X)).dimension == expected
 
 

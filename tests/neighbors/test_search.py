@@ -19,8 +19,12 @@ SHAPES = {
     "offset": lambda r, d: r.random((300, d)) + 1e8,
     "tiny": lambda r, d: r.random((300, d)) * 1e-60,
     "ties": lambda r, d: 1.0 * r.integers(0, 3 if d > 3 else 40, (300, d)),
-    "tight clusters far apart": lambda r, d: r.normal(size=(300, d)) * 1e-4 + 1e4 * r.normal(size=(3, d)).repeat(100, 0),
-    "clusters beyond double precision": lambda r, d: r.normal(size=(300, d)) + 1e10 * (np.arange(300) % 2)[:, None],
+    "tight clusters far apart": lambda r, d: (
+        r.normal(size=(300, d)) * 1e-4 + 1e4 * r.normal(size=(3, d)).repeat(100, 0)
+    ),
+    "clusters beyond double precision": lambda r, d: (
+        r.normal(size=(300, d)) + 1e10 * (np.arange(300) % 2)[:, None]
+    ),
 }
 
 
@@ -38,7 +42,9 @@ def test_neighbours_are_exact_and_ties_go_to_the_first_node(random, shape, n_col
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation", "sqeuclidean", "cityblock"])
+@pytest.mark.parametrize(
+    "metric", ["euclidean", "cosine", "correlation", "sqeuclidean", "cityblock"]
+)
 def test_every_back_end_keeps_the_same_contract(random, metric, form):
     X = random.random((230, 60)) * (random.random((230, 60)) < 0.2)
     space = FeatureSpace.of(form(X[:200]), Metric(metric))
@@ -51,7 +57,9 @@ def test_every_back_end_keeps_the_same_contract(random, metric, form):
 def test_a_radius_graph_has_exactly_the_pairs_within_it(random):
     search = Search.of(random.normal(size=(400, 2)))
     distances = cdist(search.space.rows, search.space.rows)
-    np.testing.assert_allclose(search.within(0.9).matrix().toarray(), distances * (distances <= 0.9))
+    np.testing.assert_allclose(
+        search.within(0.9).matrix().toarray(), distances * (distances <= 0.9)
+    )
 
 
 def test_graphs_cannot_be_changed(random):
@@ -82,7 +90,9 @@ def test_weights_match_the_plain_solution(random, k, n_columns):
     members = reference.neighbors(X, k)[0]
     expected = [reference.lle_weights(x, X[own], 1e-3) for x, own in zip(X, members, strict=True)]
     for rows in (X, sparse.csr_array(X)):
-        np.testing.assert_allclose(rebuilding_weights(local_grams(rows, rows, members), 1e-3), expected, atol=1e-10)
+        np.testing.assert_allclose(
+            rebuilding_weights(local_grams(rows, rows, members), 1e-3), expected, atol=1e-10
+        )
 
 
 @pytest.mark.parametrize("n_columns", [2, 30])
@@ -91,9 +101,14 @@ def test_bridges_are_the_fewest_and_shortest(random, k, n_columns):
     search = Search.of(random.random((300, 2)) @ random.random((2, n_columns)))
     bridging = find_bridges(search.space, search.nearest(k))
     distances, pieces = cdist(search.space.rows, search.space.rows), bridging.pieces
-    gaps = [[distances[np.ix_(pieces == a, pieces == b)].min() for a in set(pieces)] for b in set(pieces)]
+    gaps = [
+        [distances[np.ix_(pieces == a, pieces == b)].min() for a in set(pieces)]
+        for b in set(pieces)
+    ]
     assert bridging.n_pieces > 5
-    np.testing.assert_allclose(np.sort(bridging.bridges.lengths), np.sort(minimum_spanning_tree(gaps).data))
+    np.testing.assert_allclose(
+        np.sort(bridging.bridges.lengths), np.sort(minimum_spanning_tree(gaps).data)
+    )
 
 
 def test_one_closed_group_is_left(random):

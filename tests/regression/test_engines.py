@@ -19,9 +19,17 @@ def draw(seed):
     widths = [
         {"span": random.uniform(0.35, 1.6)},
         {"n_neighbors": int(random.integers(70, 140))},
-        {"bandwidth": random.uniform(1, 1.5, n_columns) * n_columns * (0.07 if kernel == "gaussian" else 0.35)},
+        {
+            "bandwidth": random.uniform(1, 1.5, n_columns)
+            * n_columns
+            * (0.07 if kernel == "gaussian" else 0.35)
+        },
     ]
-    options = {"kernel": kernel, "degree": int(random.integers(0, 5 - max(n_columns, 1) if n_columns > 1 else 4)), **random.choice(widths)}
+    options = {
+        "kernel": kernel,
+        "degree": int(random.integers(0, 5 - max(n_columns, 1) if n_columns > 1 else 4)),
+        **random.choice(widths),
+    }
     y = np.sin(5 * X.sum(axis=1)) + 0.2 * random.normal(size=len(X))
     return X, y, random.uniform(0.2, 3, len(X)), random.random((25, n_columns)), options
 
@@ -48,7 +56,9 @@ def test_robust_inference_matches_the_reference(seed):
     y[::25] += 3
     model = LocalRegression(robust_iterations=2, **options).fit(X, y, weights)
     fit, errors, *_ = reference.bands(X, y, queries, weights, rounds=2, **options)
-    np.testing.assert_allclose(model.predict(queries, return_std=True), [fit, errors], rtol=1e-6, atol=1e-9)
+    np.testing.assert_allclose(
+        model.predict(queries, return_std=True), [fit, errors], rtol=1e-6, atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -60,22 +70,33 @@ def test_polynomials_come_back_inside_and_beyond_the_data(seed):
         queries = np.vstack([X[:10], queries + 6])
     terms = np.random.default_rng(seed).normal(size=reference.polynomial(X, degree).shape[1])
     model = LocalRegression(**options).fit(X, reference.polynomial(X, degree) @ terms, weights)
-    np.testing.assert_allclose(model.predict(queries), reference.polynomial(queries, degree) @ terms, rtol=1e-7, atol=1e-8)
+    np.testing.assert_allclose(
+        model.predict(queries), reference.polynomial(queries, degree) @ terms, rtol=1e-7, atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_shift_scale_and_row_order_change_nothing(seed):
     X, y, weights, queries, options = draw(seed)
     expected = LocalRegression(**options).fit(X, y, weights).predict(queries)
-    order, scales = np.random.default_rng(seed).permutation(len(X)), 10.0 ** (seed - 15 + np.arange(X.shape[1]))
+    order, scales = (
+        np.random.default_rng(seed).permutation(len(X)),
+        10.0 ** (seed - 15 + np.arange(X.shape[1])),
+    )
     if "bandwidth" in options:
         options["bandwidth"] = options["bandwidth"] * scales
-    model = LocalRegression(**options).fit((X[order] + 100) * scales, 1e5 + 3 * y[order], weights[order])
-    np.testing.assert_allclose((model.predict((queries + 100) * scales) - 1e5) / 3, expected, atol=1e-8)
+    model = LocalRegression(**options).fit(
+        (X[order] + 100) * scales, 1e5 + 3 * y[order], weights[order]
+    )
+    np.testing.assert_allclose(
+        (model.predict((queries + 100) * scales) - 1e5) / 3, expected, atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3])
-@pytest.mark.parametrize("options", [{"span": 0.3, "kernel": "tricube"}, {"bandwidth": 0.5, "kernel": "gaussian"}])
+@pytest.mark.parametrize(
+    "options", [{"span": 0.3, "kernel": "tricube"}, {"bandwidth": 0.5, "kernel": "gaussian"}]
+)
 @pytest.mark.parametrize("shape", ["uniform", "lognormal", "clusters"])
 def test_long_series_stay_exact(random, shape, options, degree):
     x = {
@@ -83,15 +104,22 @@ def test_long_series_stay_exact(random, shape, options, degree):
         "lognormal": random.lognormal(0, 1, 20_000).clip(max=12),
         "clusters": random.normal(size=20_000) * 0.1 + 3 * random.integers(0, 5, 20_000),
     }[shape]
-    y, rows = np.sin(x) + random.normal(size=len(x)), np.argsort(x)[[0, 1, 5000, 9999, 15_000, -300, -2, -1]]
+    y, rows = (
+        np.sin(x) + random.normal(size=len(x)),
+        np.argsort(x)[[0, 1, 5000, 9999, 15_000, -300, -2, -1]],
+    )
     expected = reference.smoother_matrix(x[:, None], x[rows, None], degree=degree, **options) @ y
-    np.testing.assert_allclose(smooth(x, y, degree=degree, **options).fitted[rows], expected, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(
+        smooth(x, y, degree=degree, **options).fitted[rows], expected, rtol=0, atol=1e-8
+    )
 
 
 def test_textbook_formula_without_an_intercept(random):
     X, y, queries = random.random((120, 3)) + 1, random.random(120), random.random((20, 3)) + 1
     model = LocalRegression(bandwidth=0.3, fit_intercept=False).fit(X, y)
-    np.testing.assert_allclose(model.predict(queries), reference.textbook_lwlr(X, y, queries, 0.3), atol=1e-9)
+    np.testing.assert_allclose(
+        model.predict(queries), reference.textbook_lwlr(X, y, queries, 0.3), atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("k", [0.003, 0.01, 0.03])
@@ -101,7 +129,10 @@ def test_wildly_unequal_weights_match_exact_arithmetic(random, k):
     for query in queries:
         logs = -((x - query) ** 2) / (2 * k * k) / np.log(2)
         w = np.array([Fraction(2 ** (log % 1)) * Fraction(2) ** int(log // 1) for log in logs])
-        t, v = np.array([Fraction(a) - Fraction(query) for a in x]), np.array(list(map(Fraction, y)))
+        t, v = (
+            np.array([Fraction(a) - Fraction(query) for a in x]),
+            np.array(list(map(Fraction, y))),
+        )
         s0, s1, s2 = w.sum(), w @ t, w @ t**2
         expected.append(float((s2 * (w @ v) - s1 * (w @ (t * v))) / (s0 * s2 - s1 * s1)))
     np.testing.assert_allclose(smooth(x, y, bandwidth=k).predict(queries), expected, rtol=1e-9)
@@ -110,7 +141,11 @@ def test_wildly_unequal_weights_match_exact_arithmetic(random, k):
 @pytest.mark.parametrize("robust", [0, 2])
 @pytest.mark.parametrize("n_columns", [1, 2])
 def test_several_outputs_equal_separate_fits(random, n_columns, robust):
-    X, Y, queries = random.random((200, n_columns)), random.random((200, 4)), random.random((9, n_columns))
+    X, Y, queries = (
+        random.random((200, n_columns)),
+        random.random((200, 4)),
+        random.random((9, n_columns)),
+    )
     model = LocalRegression(span=0.4, robust_iterations=robust)
     alone = [(*model.fit(X, y).predict_interval(queries), model.gradient(queries)) for y in Y.T]
     together = (*model.fit(X, Y).predict_interval(queries), model.gradient(queries))

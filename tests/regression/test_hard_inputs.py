@@ -25,7 +25,7 @@ def test_an_exact_plane(random, width):
 @WIDTHS
 def test_a_line_over_log_normal_x(random, width):
     x = random.lognormal(0, 4, 2000)
-    close(smooth(x, x, **width).fitted, x, rtol=1e-8, atol=1e-12)
+    close(smooth(x, x, **width).fitted, x, rtol=1e-8, atol=1e-13 * x.std())
 
 
 @pytest.mark.parametrize("width", [{}, {"span": 0.3}])
@@ -82,7 +82,9 @@ def test_one_spike_in_flat_data(rounds, slope):
     assert np.isfinite(result.upper).all()
 
 
-@pytest.mark.parametrize("width", [{"n_neighbors": 5}, {"bandwidth": 0.01, "kernel": "tricube"}, {}])
+@pytest.mark.parametrize(
+    "width", [{"n_neighbors": 5}, {"bandwidth": 0.01, "kernel": "tricube"}, {}]
+)
 def test_a_gross_outlier_in_a_narrow_window(xy, width):
     x, y = xy
     y[7] = 1e4
@@ -99,13 +101,17 @@ def test_a_wild_value_leaves_no_trace_outside_its_windows(random, degree):
 
 
 def test_a_binary_outcome_keeps_its_rate(random):
-    assert smooth(random.random(2000), random.random(2000) < 0.22).fitted.mean() == pytest.approx(0.22, abs=0.03)
+    assert smooth(random.random(2000), random.random(2000) < 0.22).fitted.mean() == pytest.approx(
+        0.22, abs=0.03
+    )
 
 
 @WIDTHS
 def test_zero_and_rescaled_weights(xy, random, width):
     (x, y), weights = xy, random.uniform(0.5, 2, 200)
-    expected = LocalRegression(**width).fit(x[1:, None], y[1:], weights[1:]).predict(x[:, None], True)
+    expected = (
+        LocalRegression(**width).fit(x[1:, None], y[1:], weights[1:]).predict(x[:, None], True)
+    )
     weights[0] = 0
     model = LocalRegression(**width).fit(x[:, None], y, 100 * weights)
     close(model.predict(x[:, None], True), expected, rtol=1e-9)

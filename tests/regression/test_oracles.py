@@ -38,7 +38,11 @@ def test_generated_data_agree_with_r(path):
 @pytest.mark.parametrize(("span", "degree"), [(0.3, 1), (0.75, 2)])
 @pytest.mark.parametrize(
     ("name", "x", "y"),
-    [("mcycle", ["times"], "accel"), ("ethanol", ["C", "E"], "NOx"), ("airquality", ["Solar.R", "Wind", "Temp"], "Ozone")],
+    [
+        ("mcycle", ["times"], "accel"),
+        ("ethanol", ["C", "E"], "NOx"),
+        ("airquality", ["Solar.R", "Wind", "Temp"], "Ozone"),
+    ],
 )
 def test_real_data_agree_with_r(shared, tmp_path, name, x, y, span, degree):
     data = pd.read_csv(shared / f"{name}.csv")[[*x, y]].dropna().rename(columns={y: "y"})
@@ -53,7 +57,9 @@ def test_robust_fits_agree_with_statsmodels(seed):
     x = random.lognormal(size=401 + seed) if seed % 2 else random.random(400 + seed)
     y, span = np.sin(5 * x) + 0.2 * random.standard_t(3, len(x)), random.uniform(0.15, 0.9)
     expected = lowess(y, x, span, it=3, delta=0, return_sorted=False)
-    np.testing.assert_allclose(smooth(x, y, span=span, robust_iterations=3).fitted, expected, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(
+        smooth(x, y, span=span, robust_iterations=3).fitted, expected, rtol=0, atol=1e-8
+    )
 
 
 def test_nist_example(shared):
@@ -70,7 +76,13 @@ def test_known_values_on_ex0(shared, k, expected):
 
 @pytest.mark.parametrize(
     ("k", "start", "expected"),
-    [(1, 0, 429.89056187), (10, 0, 549.11817088), (1, 100, 573.52614419), (10, 100, 517.57119054), (0.1, 100, None)],
+    [
+        (1, 0, 429.89056187),
+        (10, 0, 549.11817088),
+        (1, 100, 573.52614419),
+        (10, 100, 517.57119054),
+        (0.1, 100, None),
+    ],
 )
 def test_known_values_on_abalone(shared, k, start, expected):
     data = np.loadtxt(shared / "abalone.txt")
@@ -82,7 +94,10 @@ def test_known_values_on_abalone(shared, k, start, expected):
 
 def test_abalone_beats_least_squares_on_held_out_rows(shared):
     train, test = np.split(np.loadtxt(shared / "abalone.txt"), [3133])
-    local, straight = (m.fit(train[:, :8], train[:, 8]).score(test[:, :8], test[:, 8]) for m in (LocalRegression(), LinearRegression()))
+    local, straight = (
+        m.fit(train[:, :8], train[:, 8]).score(test[:, :8], test[:, 8])
+        for m in (LocalRegression(), LinearRegression())
+    )
     assert local > straight
 
 

@@ -23,7 +23,9 @@ def test_the_automatic_fit_is_near_the_best_span(random, curve):
         x = random.random(300)
         truth = CURVES[curve](x)
         y = truth + 0.2 * random.normal(size=300)
-        ratios.append(error(x, y, truth) / min(error(x, y, truth, span=s) for s in np.geomspace(0.015, 1, 25)))
+        ratios.append(
+            error(x, y, truth) / min(error(x, y, truth, span=s) for s in np.geomspace(0.015, 1, 25))
+        )
     assert np.median(ratios) < 1.15
 
 
@@ -62,7 +64,9 @@ def test_the_chosen_bandwidth_gives_the_same_fit_when_given(random):
     X = random.random((300, 2)) * [1, 1000]
     y = np.sin(6 * X[:, 0]) + 0.1 * random.normal(size=300)
     chosen = LocalRegression(kernel="gaussian").fit(X, y)
-    np.testing.assert_allclose(LocalRegression(bandwidth=chosen.bandwidth_).fit(X, y).predict(X), chosen.predict(X))
+    np.testing.assert_allclose(
+        LocalRegression(bandwidth=chosen.bandwidth_).fit(X, y).predict(X), chosen.predict(X)
+    )
 
 
 @pytest.mark.parametrize("width", [{"span": 0.4}, {}])

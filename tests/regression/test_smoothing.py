@@ -13,21 +13,44 @@ Y = np.sin(X / 9) + np.cos(X * 7) / 5
 DATES = pd.Timestamp("2021-03-01", tz="Europe/Berlin") + pd.to_timedelta(X, "D")
 
 
-@pytest.mark.parametrize("form", [list, np.array, pd.Series, pl.Series, pd.array, lambda v: pd.DataFrame({"v": v})])
+@pytest.mark.parametrize(
+    "form", [list, np.array, pd.Series, pl.Series, pd.array, lambda v: pd.DataFrame({"v": v})]
+)
 def test_any_kind_of_column(form):
-    close(smooth(form(X), form(Y), span=0.4).fitted.ravel(), LocalRegression(span=0.4).fit(X[:, None], Y).predict(X[:, None]))
+    close(
+        smooth(form(X), form(Y), span=0.4).fitted.ravel(),
+        LocalRegression(span=0.4).fit(X[:, None], Y).predict(X[:, None]),
+    )
 
 
 @pytest.mark.parametrize(
     "y",
-    [[None, *Y[1:]], pd.array([pd.NA, *Y[1:]]), pl.Series([None, *Y[1:]]), np.ma.masked_equal(Y, Y[0])],
+    [
+        [None, *Y[1:]],
+        pd.array([pd.NA, *Y[1:]]),
+        pl.Series([None, *Y[1:]]),
+        np.ma.masked_equal(Y, Y[0]),
+    ],
 )
 def test_any_kind_of_gap(y):
     close(smooth(X, y, span=0.4).fitted, smooth(X[1:], Y[1:], span=0.4).predict(X))
 
 
-@pytest.mark.parametrize("bandwidth", ["3 days", "72h", pd.Timedelta(days=3), datetime.timedelta(3), np.timedelta64(3, "D")])
-@pytest.mark.parametrize("x", [DATES, pl.Series(DATES), list(DATES), DATES.astype(str), DATES - DATES.min(), DATES.tz_convert(None).date])
+@pytest.mark.parametrize(
+    "bandwidth",
+    ["3 days", "72h", pd.Timedelta(days=3), datetime.timedelta(3), np.timedelta64(3, "D")],
+)
+@pytest.mark.parametrize(
+    "x",
+    [
+        DATES,
+        pl.Series(DATES),
+        list(DATES),
+        DATES.astype(str),
+        DATES - DATES.min(),
+        DATES.tz_convert(None).date,
+    ],
+)
 def test_dates_with_a_duration_as_the_bandwidth(x, bandwidth):
     close(smooth(x, Y, bandwidth=bandwidth).fitted, smooth(X, Y, bandwidth=3).fitted)
 

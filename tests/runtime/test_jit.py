@@ -34,7 +34,11 @@ def test_compiled_lanes_match_their_plain_definitions(random):
     import numba
 
     values, compiled, plain = random.random((2, 8)), np.empty((4, 8)), np.empty((4, 8))
-    assert numba.njit(every_operation)(values, compiled) == every_operation(values, plain) == (True, False)
+    assert (
+        numba.njit(every_operation)(values, compiled)
+        == every_operation(values, plain)
+        == (True, False)
+    )
     np.testing.assert_allclose(compiled, plain, rtol=1e-14)
     np.testing.assert_allclose(compiled[3], 2 ** (-400 * values[0]), rtol=2e-14)
 
@@ -46,7 +50,9 @@ def test_an_edited_helper_in_another_file_is_not_served_from_the_cache(tmp_path)
     )
     code = "import sys, nearfit; nearfit.__path__.append(sys.argv[1])\nfrom nearfit.user import run; print(run())"
     for value in ("1", "2"):
-        (tmp_path / "helper.py").write_text(header + f"@jit(inner=True)\ndef step():\n    return {value}\n")
+        (tmp_path / "helper.py").write_text(
+            header + f"@jit(inner=True)\ndef step():\n    return {value}\n"
+        )
         assert python(code, tmp_path) == value
 
 
@@ -68,12 +74,24 @@ def test_kernels_run_where_no_cache_can_be_written(monkeypatch):
 
 def test_importing_loads_no_heavy_library():
     code = "import sys, nearfit, nearfit.cli; print(*sys.modules)"
-    heavy = {"numpy", "pandas", "pyarrow", "matplotlib", "PIL", "jinja2", "sklearn", "numba", "dask"}
+    heavy = {
+        "numpy",
+        "pandas",
+        "pyarrow",
+        "matplotlib",
+        "PIL",
+        "jinja2",
+        "sklearn",
+        "numba",
+        "dask",
+    }
     assert not heavy & set(python(code).split())
 
 
 def test_kernels_give_the_same_answers_with_the_jit_off():
     """The interpreter also checks every index, which compiled code does not."""
     script = Path(__file__).with_name("small_jobs.py").read_text()
-    plain, compiled = (np.array(python(script, NUMBA_DISABLE_JIT=off).split(), float) for off in "10")
+    plain, compiled = (
+        np.array(python(script, NUMBA_DISABLE_JIT=off).split(), float) for off in "10"
+    )
     np.testing.assert_allclose(plain, compiled, rtol=1e-6, atol=1e-8)

@@ -9,7 +9,13 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from nearfit import Isomap, LocallyLinearClassifier, LocallyLinearEmbedding, LocalRegression, datasets
+from nearfit import (
+    Isomap,
+    LocallyLinearClassifier,
+    LocallyLinearEmbedding,
+    LocalRegression,
+    datasets,
+)
 from nearfit.runtime import progress
 from nearfit.runtime.threads import map_blocks, threads
 
@@ -95,4 +101,6 @@ def test_a_forked_child_can_use_a_fitted_model():
     model = Isomap(n_neighbors=8).fit(X)
     expected = model.transform(X + 0.01)
     with multiprocessing.get_context("fork").Pool(1) as pool:
-        np.testing.assert_array_equal(pool.apply_async(answer, (model, X + 0.01)).get(120), expected)
+        np.testing.assert_array_equal(
+            pool.apply_async(answer, (model, X + 0.01)).get(120), expected
+        )

@@ -92,7 +92,7 @@ def compare(
         )
     if table.recommendation.method is None:
         raise ValueError(table.recommendation.reason)
-    if n_failed := table["error"].count():
+    if n_failed := int(table["error"].count()):
         notes.append(f"{results.count(n_failed, 'cell')} failed; the error column says why.")
     if report is not None:
         from nearfit.report import page, sections

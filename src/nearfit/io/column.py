@@ -44,7 +44,7 @@ class Column:
                 and spelling.matches(known, dates.COMPACT).all()
             ):
                 return "date"
-            is_whole = not np.any(self._plain % 1 > 0)
+            is_whole = not np.any(np.floor(self._plain) < self._plain)
             return "text" if is_whole and spelling.matches(known, _IDENTIFIER).any() else "number"
         for kind, flags in [
             ("date", dates.looks_like_date),

@@ -15,7 +15,10 @@ HEAD_ROWS = 300
 """The header is looked for in this many rows."""
 
 _TOTALS = "(?i:(grand )?totals?|sum|mean|average|summe|合计|总计|平均):?"
-_UNIT = re.compile(r"[\[(].*[\])]|-?")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|-*|%|.*[°/].{1,8}|(?i:units?|sec|min|days?|deg|pp[mb]|rpm|bar|psi|count|eur|usd)"
+    r"|[nµμumckM]?(?:[smgLlhKVANJW]|Hz|Pa|mol)[²³23]?"
+)
 
 Row = list[str]
 
@@ -72,7 +75,9 @@ def find_layout(rows: list[Row], has_header: bool | None) -> Layout:
     if header is None or has_header is False:
         first = next((i for i in above if count(rows[i])[0]), start)
         return Layout(first, None, filled.index(first))
-    return Layout(header + 1, rows[header], filled.index(header))
+    # Rows of nothing but dashes or blanks under the header are its units, or a rule.
+    first = next((i for i in above if i > header and not all(map(_UNIT.fullmatch, rows[i]))), start)
+    return Layout(max(first, header + 1), rows[header], filled.index(header))
 
 
 def _numeric_columns(rows: list[Row]) -> list[int]:

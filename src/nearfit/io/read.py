@@ -1,19 +1,13 @@
 """The one reader of tables."""
 
-import csv
-import gzip
 import shutil
 import sys
 import tempfile
+import traceback
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-import pyarrow as pa
-from python_calamine import CalamineError
-from scipy.io.matlab import MatReadError
 
 from nearfit.io import binary
 from nearfit.io.sheets import read_sheet
@@ -21,16 +15,6 @@ from nearfit.io.table import ReadOptions, Table
 from nearfit.io.text import read_text
 
 STANDARD_INPUT = Path("-")
-_DAMAGE = (
-    EOFError,
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    pa.ArrowException,
-    CalamineError,
-    MatReadError,
-    csv.Error,
-)
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
@@ -53,12 +37,21 @@ def read_parts(path: Path, options: ReadOptions, in_parts: bool = True) -> Itera
                 f"{path} is not text in {options.encoding or 'an encoding that nearfit detects'}. "
                 "Name its encoding with --encoding, or save it as UTF-8."
             ) from None
-        except _DAMAGE as error:
+        except Exception as error:
+            if not _is_damage(error):
+                raise
             raise ValueError(
                 f"{path} is damaged or is not a table ({error}). Save it again."
             ) from None
     if n_rows == 0:
         raise ValueError(f"{path} has no rows of data. Give a table with at least one row.")
+
+
+def _is_damage(error: Exception) -> bool:
+    """Whether a parsing library raised this. On a broken file, they raise errors of every kind."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    is_ours = type(error) is ValueError and frame.f_globals["__name__"].startswith("nearfit.")
+    return not (is_ours or isinstance(error, MemoryError) or getattr(error, "errno", None))
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from charset_normalizer import from_bytes
 
 from nearfit.io import grid, limits
 from nearfit.io.grid import Layout, Row
+from nearfit.io.spelling import is_missing
 from nearfit.io.table import ReadOptions, Table, numbered_rows
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
@@ -120,10 +121,14 @@ def _find_separator(lines: list[str]) -> str:
         rows = rows[len(rows) // 2 :]
         widths = Counter(map(len, rows))
         if rows and widths.most_common(1)[0][0] > 1 and 2 * widths[1] <= len(rows):
-            cells = list(islice((cell for row in rows for cell in row if cell), _SAMPLED_CELLS))
-            shares[sep] = sum(map(grid.is_value, cells)) / len(cells)
+            cells = list(
+                islice(
+                    (cell for row in rows for cell in row if not is_missing(cell)), _SAMPLED_CELLS
+                )
+            )
+            shares[sep] = sum(map(grid.is_value, cells)) / max(len(cells), 1)
     first = next((sep for sep, share in shares.items() if share > 0), "\t")
-    return " " if shares.get(" ", 0) > 1.4 * shares.get(first, 0) else first
+    return " " if shares.get(" ", 0) > 1.3 * shares.get(first, 0) else first
 
 
 def _fit_spaced_header(layout: Layout, lines: list[str], rows: list[Row]) -> Layout:

@@ -185,8 +185,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.n_duplicates_, self.n_pieces_ = len(search.nodes) - len(found), bridging.n_pieces
         self.bridges_ = np.empty((0, 2), dtype=np.int64)
         if bridging.n_pieces > 1:
-            row_of_node = np.unique(search.nodes, return_index=True)[1]
-            self.bridges_ = row_of_node[np.column_stack(bridging.bridges[:2])]
+            self.bridges_ = search.rows[np.column_stack(bridging.bridges[:2])]
             self.repairs_.insert(0, self._describe_pieces(bridging.n_pieces))
         n_used = int(found.any(axis=0).sum())
         if n_used < wanted:

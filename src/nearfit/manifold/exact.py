@@ -105,7 +105,7 @@ def _on_threads(graph: Graph) -> Callable[[Floats], Floats]:
 def _on_cluster(graph: Graph, client: Any) -> Callable[[Floats], Floats]:
     runs = _runs(len(graph), _VALUES_PER_TASK, len(graph) // (32 * paths.BATCH))
     stored = cluster.submit(client, find_panels, runs, cluster.share(client, graph))
-    cluster.wait(stored, "Finding paths")
+    cluster.wait(client, stored, "Finding paths")
 
     def multiply(vectors: Floats) -> Floats:
         columns = np.ascontiguousarray(vectors.T)

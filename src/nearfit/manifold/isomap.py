@@ -41,11 +41,11 @@ class Isomap(Embedding):
     n_landmarks : int, "auto" or None, default="auto"
         Measure paths from only this many rows. "auto" is exact up to 20,000 distinct rows, or
         while a cluster's memory allows, and None is always exact.
-    metric : str or callable, default="euclidean"
+    metric : str or callable, default="minkowski"
         Any of scikit-learn's metrics. With "precomputed", X is a square matrix of distances or a
         sparse graph of them.
     p : float, default=2
-        The power of the "minkowski" metric.
+        The power of the "minkowski" metric; 2 is Euclidean.
     metric_params : dict, default=None
         Further arguments for the metric.
     n_jobs : int or None, default=-1
@@ -88,7 +88,7 @@ class Isomap(Embedding):
         n_components: int | str = 2,
         radius: float | None = None,
         n_landmarks: int | str | None = "auto",
-        metric: str | Callable[..., float] = "euclidean",
+        metric: str | Callable[..., float] = "minkowski",
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = -1,

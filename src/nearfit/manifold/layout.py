@@ -8,7 +8,8 @@ from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
 
 _MOST_SEPARATED = 300
 _SEPARATION_ROUNDS = 100
-_CLEARANCE = 1.1
+# Clusters are pushed to this multiple of their radii, and left alone within its square root.
+_CLEARANCE = 1.7
 
 
 def members(labels: Ints) -> list[Ints]:
@@ -46,7 +47,7 @@ def separation(embedding: Floats, clusters: Ints) -> Floats:
     for rounds in range(_SEPARATION_ROUNDS):
         offsets = centers[:, None] - centers
         distances = np.linalg.norm(offsets, axis=2)
-        if np.all(distances * _CLEARANCE >= wanted):
+        if np.all(distances * _CLEARANCE**0.5 >= wanted):
             return (centers - start) * (rounds > 0)
         overlaps = np.maximum(wanted - distances, 0) / np.where(distances > 0, distances, 1)
         centers = centers + 0.5 * np.einsum("ij,ijk->ik", overlaps, offsets)

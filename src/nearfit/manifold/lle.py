@@ -21,7 +21,6 @@ from nearfit.runtime.clock import Clock
 from nearfit.runtime.threads import map_blocks
 
 
-
 class _Fit(NamedTuple):
     embedding: Floats
     bridging: Bridging
@@ -46,11 +45,11 @@ class LocallyLinearEmbedding(Embedding):
         Added to each local Gram matrix, as a share of its trace.
     radius : float, default=None
         Use the rows within this distance, in place of `n_neighbors`.
-    metric : str or callable, default="euclidean"
+    metric : str or callable, default="minkowski"
         The metric that picks the neighbours; any of scikit-learn's. With "precomputed", X is a
         square matrix of distances or a sparse graph of them.
     p : float, default=2
-        The power of the "minkowski" metric.
+        The power of the "minkowski" metric; 2 is Euclidean.
     metric_params : dict, default=None
         Further arguments for the metric.
     random_state : ignored
@@ -89,7 +88,7 @@ class LocallyLinearEmbedding(Embedding):
         method: str = "standard",
         reg: float = 1e-3,
         radius: float | None = None,
-        metric: str | Callable[..., float] = "euclidean",
+        metric: str | Callable[..., float] = "minkowski",
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         random_state: Any = None,

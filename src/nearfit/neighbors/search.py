@@ -1,5 +1,6 @@
 """Turn a space into neighbour graphs, searching no more often than is needed."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -31,6 +32,11 @@ class Search:
         if metric.name == "precomputed":
             return cls(*PrecomputedSpace.from_distances(X))
         return cls(*FeatureSpace.from_rows(X, metric))
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The first row of each node."""
+        return np.unique(self.nodes, return_index=True)[1]
 
     def table(self, k: int) -> tuple[Ints, Floats]:
         """Each node's `k` nearest other nodes, and their distances."""

@@ -69,12 +69,11 @@ def _split_nodes(
         n_left = ((size + leaf - 1) // leaf + 1) // 2 * leaf
         spans[2 * node + 1, 0], spans[2 * node + 1, 1] = start, start + n_left
         spans[2 * node + 2, 0], spans[2 * node + 2, 1] = start + n_left, stop
-        keys = columns[axis, start:stop]
-        if _is_sorted(keys):
+        if _is_sorted(columns[axis, start:stop]):
             continue
         low, high = boxes[node, 0, axis], boxes[node, 1, axis]
         for i in range(0, size, WIDTH):
-            store(scratch, i, load(keys, i) - low)
+            store(scratch, i, load(columns, (axis, start + i)) - low)
         median = kth_smallest(scratch, ones, size, float(n_left), (high - low) * n_left / size)
         _plan_partition(scratch, size, median, n_left, targets)
         _move(order[start:stop], targets, scratch)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from nearfit.plot.style import COLORS, GREY, MOST_LABELS, as_text, legend, palette, prepare, thin
@@ -70,6 +71,10 @@ def _curves(result: "Smooth", column: int, ax: Axes) -> None:
             names.append(", ".join(parts))
     if 1 < len(lines) <= MOST_LABELS:
         legend(ax, lines, names)
+    if axis.origin:
+        ax.xaxis.set_major_formatter(
+            ConciseDateFormatter(ax.xaxis.get_major_locator(), axis.zone or None)
+        )
     ax.set_xlabel(axis.name, **as_text())
     ax.set_ylabel(result.y_names[0] if n_outputs == 1 else "", **as_text())
 

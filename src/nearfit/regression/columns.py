@@ -1,6 +1,7 @@
 """Turn the columns that people have, with their dates and gaps, into numbers and back."""
 
 import datetime
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,27 +47,30 @@ class Axis(NamedTuple):
 
     def to_bandwidth(self, value: Any) -> Any:
         """A bandwidth in the units that `encode` counts in."""
-        is_duration = isinstance(value, str | datetime.timedelta | np.timedelta64)
-        if is_duration and self.kind == "number":
+        is_duration = isinstance(value, datetime.timedelta | np.timedelta64) or (
+            isinstance(value, str) and any(map(str.isalpha, value))
+        )
+        if is_duration == (self.kind == "number"):
+            wanted = "a number" if is_duration else "a duration, such as '30 days' or '12h'"
             raise ValueError(
-                f"{self.name} holds numbers, so its bandwidth must be a number; got {value!r}."
+                f"{self.name} holds {self.kind}s, so its bandwidth must be {wanted}; got {value!r}."
             )
-        if self.kind == "number":
-            return value
-        if not is_duration or not any(map(str.isalpha, repr(value))):
-            raise ValueError(
-                f"{self.name} holds {self.kind}s, so its bandwidth must be a duration, such as "
-                f"'30 days' or '12h'; got {value!r}."
-            )
-        import pandas as pd
+        return _to_seconds(value) if is_duration else value
 
-        try:
-            return pd.Timedelta(value) / pd.Timedelta(seconds=1)
-        except ValueError:
-            raise ValueError(
-                f"The bandwidth {value!r} is not a fixed duration. Give it in weeks, days, hours, "
-                "minutes or seconds, such as '30 days'."
-            ) from None
+
+def _to_seconds(duration: Any) -> float:
+    import pandas as pd
+
+    if isinstance(duration, str):
+        # pandas wants capitals for days and weeks.
+        duration = re.sub(r"(?<![a-z])[dw]\b", lambda unit: unit[0].upper(), duration)
+    try:
+        return pd.Timedelta(duration) / pd.Timedelta(seconds=1)
+    except ValueError:
+        raise ValueError(
+            f"The bandwidth {duration!r} is not a fixed duration. Give it in days, hours, minutes "
+            "or seconds, such as '30 days'."
+        ) from None
 
 
 class Column(NamedTuple):

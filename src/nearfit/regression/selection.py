@@ -13,13 +13,14 @@ from nearfit.regression.smoother import Request, Smoother
 from nearfit.regression.solver import INFLUENCE, VALUES
 from nearfit.regression.weights import GAUSSIANS_PER_WINDOW, KERNELS, Kernel
 from nearfit.regression.windows import Width, kth_distances
-from nearfit.runtime.arrays import Floats, evenly_spaced
+from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
 
 _STEP = 2**0.5
 _WIDEST_SPANS = (2.0, 5.0, 25.0)
 # Where a fit is quadratic, about this many pairs of query and row score each width.
 _PAIRS_PER_SCORE = 100_000_000
 _FEWEST_SCORED = 2000
+_UNUSUAL_COPIES = 4
 # Some width always fits the noise a little better. A bend must beat the global polynomial by this
 # much AIC, or bands around straight lines would cover too seldom.
 _INDIFFERENCE = 3.5
@@ -44,35 +45,36 @@ class ScoreCurve(NamedTuple):
 
 
 class _Scorer:
-    """Scores a width from one fit's residuals and leverages."""
+    """Scores a width from one fit's residuals and leverages. Copies of a row count once."""
 
     def __init__(self, sites: Sites, weights: Floats, responses: Floats, floors: Floats) -> None:
         self._sites, self._floors = sites, floors
         self._request = Request(sites.sum_rows(weights, responses))
-        n_sites = len(sites.points)
-        totals = self._request.loads[0, :n_sites]
-        self._means = self._request.loads[1:, :n_sites] / totals
-        self._totals = totals
-        self._scatter = (responses - sites.repeat(self._means)) ** 2 @ weights / sites.n_rows
         copies = _copies(sites, responses)
         self.n_independent = float(np.sum(1 / copies))
-        self._copied_weights = sites.sum_rows(weights * copies)[0, :n_sites]
+        sums = self._request.loads[:, : len(sites.points)]
+        self._totals, self._means = sums[0], sums[1:] / sums[0]
+        self._scatter = (responses - sites.repeat(self._means)) ** 2 @ weights
+        # A row pulls on its own fit through all of its copies.
+        self._pulls = sites.sum_rows(weights * copies)[0] * self.n_independent / sites.n_rows
 
     def __call__(self, smoother: Smoother) -> float:
-        sites = self._sites
-        n_sites, n = len(sites.points), self.n_independent
-        most = max(_FEWEST_SCORED, _PAIRS_PER_SCORE // n_sites)
-        if smoother.is_linear_time or n_sites <= most:
-            scored, estimates = slice(None), smoother.at_sites(self._request)
+        points, n = self._sites.points, self.n_independent
+        most = max(_FEWEST_SCORED, _PAIRS_PER_SCORE // len(points))
+        scored: slice | Ints = slice(len(points))
+        if smoother.is_linear_time or len(points) <= most:
+            estimates = smoother.at_sites(self._request)
         else:
-            scored = evenly_spaced(n_sites, most)
-            estimates = smoother.in_windows(smoother.windows(sites.points[scored]), self._request)
-        per_row = n_sites / estimates.shape[1] / sites.n_rows
-        misfit = (self._means[:, scored] - estimates[VALUES:]) ** 2 @ self._totals[scored]
-        trace = n * per_row * (estimates[INFLUENCE] @ self._copied_weights[scored])
+            scored = evenly_spaced(len(points), most)
+            estimates = smoother.in_windows(smoother.windows(points[scored]), self._request)
+        to_all = len(points) / estimates.shape[1]
+        misfit = to_all * (
+            (self._means[:, scored] - estimates[VALUES:]) ** 2 @ self._totals[scored]
+        )
+        trace = to_all * (estimates[INFLUENCE] @ self._pulls[scored])
         if trace >= n - 2:
             return math.inf
-        variance = np.maximum(self._scatter + per_row * misfit, self._floors**2 + 1e-300)
+        variance = np.maximum((self._scatter + misfit) / self._sites.n_rows, self._floors**2)
         return float(np.mean(np.log(variance)) + 1 + 2 * (trace + 1) / (n - trace - 2))
 
 
@@ -89,7 +91,7 @@ def choose_width(
     if robust_rounds:
         responses = _without_outliers(sites, basis, weights, responses, floors, robust_rounds)
     scorer = _Scorer(sites, weights, responses, floors)
-    widths = _ladder(sites, basis, kernel)
+    widths = _ladder(sites, basis, kernel, scorer.n_independent)
     scores = {width: scorer(Smoother(sites, basis, kernel, width)) for width in widths}
 
     def best() -> Width:
@@ -105,18 +107,22 @@ def choose_width(
     return ScoreCurve(kind, values, curve, best().value)
 
 
-def _ladder(sites: Sites, basis: Basis, kernel: Kernel) -> list[Width]:
+def _ladder(sites: Sites, basis: Basis, kernel: Kernel, n_independent: float) -> list[Width]:
     """From windows that barely determine the polynomial up to a nearly global fit."""
-    fewest = 2 * len(basis.terms) + 2
-    if kernel.is_gaussian and len(sites.points) > 1:
-        sample = sites.points[evenly_spaced(len(sites.points), 200)]
-        count = min(fewest * sites.n_rows // len(sites.points), sites.n_rows)
+    n_sites, fewest = len(sites.points), 2 * len(basis.terms) + 2
+    # Replicates can support a window as narrow as their own site.
+    replicates = min(n_independent / n_sites, 2 * fewest)
+    if kernel.is_gaussian and n_sites > 1:
+        sample = sites.points[evenly_spaced(n_sites, 200)]
+        count = min(fewest * sites.n_rows // n_sites, sites.n_rows)
         widest = 2 * float(np.linalg.norm(np.ptp(sites.points, axis=0)))
-        narrowest = float(np.median(kth_distances(sites, sample, count))) / GAUSSIANS_PER_WINDOW
+        narrowest = (
+            np.median(kth_distances(sites, sample, count)) / GAUSSIANS_PER_WINDOW / replicates
+        )
         steps = math.log(widest / max(narrowest, 1e-7 * widest), _STEP)
         return [Width("bandwidth", widest / _STEP**i) for i in range(int(steps), -1, -1)]
-    # The best window of a smooth curve grows almost as fast as the rows, so few are ever needed.
-    steps = math.log(len(sites.points) / max(fewest, len(sites.points) ** 0.5 / 20), _STEP)
+    # The best window grows almost as fast as the rows do, so large data skip the narrowest.
+    steps = math.log(n_sites * replicates / max(fewest, n_independent**0.5 / 20), _STEP)
     spans = [_STEP**-i for i in range(max(int(steps), 0), -1, -1)]
     return [Width("span", span) for span in (*spans, *_WIDEST_SPANS)]
 
@@ -124,17 +130,18 @@ def _ladder(sites: Sites, basis: Basis, kernel: Kernel) -> list[Width]:
 def _copies(sites: Sites, responses: Floats) -> Floats:
     """How many times each row is repeated: its copies add nothing, and must not confirm a fit.
 
-    Where responses are discrete, equal rows also arise by chance, and only a repetition that is
-    common to a whole site counts.
+    Equal rows also arise by chance. If the response takes few values, only a repetition that is
+    common to a whole site counts; and a value repeated far more often than is usual is a mode.
     """
     if len(sites.points) == sites.n_rows:
         return np.ones(sites.n_rows)
     site_of_row = sites.repeat(np.arange(len(sites.points), dtype=np.float64))
     groups = sort_rows(np.column_stack([site_of_row, responses.T])).groups
     sizes = np.bincount(groups)
-    if 2 * sort_rows(responses.T).is_new.sum() > len(sizes):
-        return sizes[groups].astype(np.float64)
-    return sites.repeat(np.gcd.reduceat(sizes[groups], sites.starts[:-1])).astype(np.float64)
+    copies = sizes[groups]
+    if 2 * sort_rows(responses.T).is_new.sum() <= len(sizes):
+        copies = sites.repeat(np.gcd.reduceat(copies, sites.starts[:-1]))
+    return np.minimum(copies, _UNUSUAL_COPIES * np.median(sizes))
 
 
 def _without_outliers(

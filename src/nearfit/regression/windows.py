@@ -81,25 +81,31 @@ def kth_distances(sites: Sites, points: Floats, k: int) -> Floats:
 def settle_windows(
     sites: Sites, weights: Floats, windows: Windows, kernel: Kernel, n_terms: int
 ) -> Windows:
-    """Centre each window on its nearest site of any weight, and widen those that hold none."""
-    points, widths = windows.points, windows.widths.copy()
+    """Centre each window on its nearest site of any weight, and widen those that hold too few.
+
+    That is none at all, or too few for the polynomial once outliers have lost their weight.
+    """
+    points, widths = windows.points, windows.widths
     alive = np.flatnonzero(weights[: len(sites.points)] > 0)
-    all_alive = len(alive) == len(sites.points)
-    tree = sites.tree if all_alive else build_tree(sites.points[alive])[0]
+    tree = sites.tree if len(alive) == len(sites.points) else build_tree(sites.points[alive])[0]
     centers, squared = _nearest_sites(tree, points, 1)
-    gaps = np.sqrt(squared)
     if kernel.is_gaussian:
-        empty = widths == 0
+        reach = np.where(widths > 0, np.inf, 0.0)
     else:
-        empty = gaps > widths * (1 + EDGE if kernel.outer == 0 else 1 - 2 * EDGE)
-    empty = np.flatnonzero(empty & (gaps > 0))
-    if len(empty):
+        reach = widths * (1 + EDGE if kernel.outer == 0 else 1 - 2 * EDGE)
+
+    def gaps(tree: Tree, k: int) -> Floats:
+        return np.sqrt(_nearest_sites(tree, points, min(k, len(alive)))[1])
+
+    nearest = np.sqrt(squared)
+    is_thin = nearest > reach
+    if is_thin.any() or tree is not sites.tree:
+        enough = gaps(tree, n_terms)
+        is_thin |= (enough > reach) & (gaps(sites.tree, n_terms) <= reach)
         # Where the nearest rows all lie on the edge, as tied rows do, the window is just them.
-        any_gap = np.sqrt(_nearest_sites(sites.tree, points[empty], 1)[1])
-        on_edge = (gaps[empty] <= widths[empty] * (1 + EDGE)) & (any_gap >= gaps[empty])
-        enough = np.sqrt(_nearest_sites(tree, points[empty], min(n_terms, len(alive)))[1])
+        on_edge = (gaps(sites.tree, 1) > reach) & (nearest <= widths * (1 + EDGE))
         wide = 2 * enough / (GAUSSIANS_PER_WINDOW if kernel.is_gaussian else 1)
-        widths[empty] = np.where(on_edge, gaps[empty] * (1 + 1e-6), wide)
+        widths = np.where(on_edge, nearest * (1 + 1e-6), np.where(is_thin, wide, widths))
     return Windows(points, widths, centers, squared * kernel.is_gaussian)
 
 

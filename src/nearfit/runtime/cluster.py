@@ -96,13 +96,13 @@ def _on_one_thread(work: Callable[..., Any], *arguments: Any) -> Any:
         return work(*arguments)
 
 
-def wait(futures: Sequence[Any], label: str) -> None:
+def wait(client: Any, futures: Sequence[Any], label: str) -> None:
     """Wait for results without fetching them."""
     from distributed import as_completed
 
     progress = Progress(label, len(futures))
     try:
-        for done, _ in enumerate(as_completed(futures), start=1):
+        for done, _ in enumerate(as_completed(futures, loop=client.loop), start=1):
             progress.update(done)
     finally:
         progress.close()

@@ -24,7 +24,7 @@ from nearfit.study.methods import TITLES, make_embedding
 
 _STAGES = ("neighbors", "choice", "graph", "paths", "weights", "eigen")
 _SCORES = ("trustworthiness", "continuity", "neighbor_retention", "residual_variance")
-# The most neighbours that an automatic choice starts with.
+# The most neighbours that an automatic choice, or the residual variance, starts with.
 _AUTO_NEIGHBORS = 20
 
 
@@ -173,7 +173,7 @@ def _prepare(X: Rows, cells: list[_Cell], labels: Ints | None, truth: Floats | N
     def search_once() -> tuple[Search, float]:
         with (clock := Clock())("neighbors"):
             search = Search.of(X)
-            wanted = [_AUTO_NEIGHBORS if is_auto(k) else k for _, k in cells if k]
+            wanted = [_AUTO_NEIGHBORS, *(k for _, k in cells if isinstance(k, int))]
             search.table(max((k for k in wanted if k < len(search.space)), default=1))
         return search, clock.seconds["neighbors"]
 
@@ -203,7 +203,7 @@ def _run_cell(cell: _Cell, sample: _Sample, dims: int) -> tuple[dict[str, Any], 
     if sample.truth is not None:
         row["truth_error"] = 1 - float(affine_r2(embedding, sample.truth).min())
     if sample.labels is not None:
-        row["label_accuracy"] = _label_accuracy(embedding, sample.labels, sample.search.nodes)
+        row["label_accuracy"] = _label_accuracy(embedding, sample.labels, sample.search.rows)
     return row, embedding
 
 
@@ -224,9 +224,8 @@ def _fit(cell: _Cell, sample: _Sample, dims: int) -> tuple[Floats, dict[str, Any
     return embedding, facts | stages | {"seconds": sum(stages.values())}
 
 
-def _label_accuracy(embedding: Floats, labels: Ints, nodes: Ints) -> float:
-    """Copies of a row would vouch for each other, so only the first counts."""
-    rows = np.unique(nodes, return_index=True)[1]
+def _label_accuracy(embedding: Floats, labels: Ints, rows: Ints) -> float:
+    """Copies of a row would vouch for each other, so only distinct `rows` count."""
     rows = rows[labels[rows] >= 0]
     if len(rows) < 2:
         return np.nan

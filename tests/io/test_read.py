@@ -1,0 +1,280 @@
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.io import savemat
+
+from nearfit.io import limits, text
+from nearfit.io.read import read_parts, read_table
+from nearfit.io.table import ReadOptions
+
+VALUES = np.array(
+    [[1.5, -2000.25], [2.25, 30.0], [3.125, np.nan], [4.0, 1234567.5], [5.5, 0.001], [6.5, 7]]
+)
+FRAME = pd.DataFrame(VALUES, columns=["time", "level"])
+CLEAN = FRAME.to_csv(index=False)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(contents, **options):
+        (tmp_path / "file").write_bytes(
+            contents.encode() if isinstance(contents, str) else contents
+        )
+        return read_table(tmp_path / "file", ReadOptions(**options))
+
+    return run
+
+
+def numbers(table):
+    return np.column_stack([column.numbers() for column in table.of_kind("number")])
+
+
+def saved(write, *arguments, **options):
+    write(stream := io.BytesIO(), *arguments, **options)
+    return stream.getvalue()
+
+
+def styled(template, missing="", sep=";", swap=False):
+    rows = [[missing if np.isnan(v) else template.format(v) for v in row] for row in VALUES]
+    body = "\n".join(sep.join(row) for row in rows)
+    return f"time{sep}level\n" + (body.translate(str.maketrans(".,", ",.")) if swap else body)
+
+
+FORMS = {
+    "clean": CLEAN,
+    "no header": FRAME.to_csv(index=False, header=False),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": FRAME.to_csv(index=False, decimal=","),
+    "spaces and decimal commas": FRAME.to_csv(index=False, sep=" ", decimal=",", na_rep="NA"),
+    "thousands": styled("{:,}"),
+    "European thousands": styled("{:,}", swap=True),
+    "currency": styled("${:,}", sep="\t"),
+    "MATLAB": saved(np.savetxt, VALUES, fmt="%19.10e"),
+    "NumPy": saved(np.savetxt, VALUES, header="time level"),
+    "aligned names": FRAME.rename(columns={"time": "run time"}).to_string(
+        index=False, col_space=14
+    ),
+    "R row names": "time level\n"
+    + FRAME.set_axis(range(1, 7)).to_csv(sep=" ", header=False, na_rep="NA"),
+    "pandas index": FRAME.to_csv(),
+    "pandas numbered columns": pd.DataFrame(VALUES).to_csv(index=False),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Chinese": CLEAN.replace("time,level", "测量时间,水位高度").encode("gbk"),
+    "Windows": CLEAN.replace("level", "température °C").replace("\n", "\r\n").encode("cp1252"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "titles": "Tank report, as exported, 2020\nRate,100\n\n" + CLEAN,
+    "padded title": "Tank report,\n" + CLEAN,
+    "units": CLEAN.replace("level\n", "level\n(s),(m)\n"),
+    "bare units": CLEAN.replace("level\n", "level\nms,kg/m3\n"),
+    "dashes for units": CLEAN.replace("level\n", "level\n-,-\n"),
+    "footer": CLEAN + "\nSource: the tank\n",
+    "total": CLEAN + "Total,99\n",
+    "empty rows": CLEAN.replace("\n", "\n,\n\n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "spaces after commas": CLEAN.replace(",", " , "),
+    **{
+        f"missing {word}": styled("{}", word, ",")
+        for word in ["NA", "n/a", "#N/A", "NULL", "-", "?", "NaN"]
+    },
+    "gzip": gzip.compress(CLEAN.encode()),
+    "Parquet": saved(FRAME.to_parquet),
+    "Excel": saved(FRAME.to_excel, index=False, startrow=2, startcol=1, engine="xlsxwriter"),
+    "npy": saved(np.save, VALUES.astype(">f8")),
+    "npz": saved(np.savez, X=VALUES, y=np.arange(6)),
+    "vectors": saved(np.savez, time=VALUES[:, 0], level=VALUES[:, 1]),
+    "sparse": saved(sparse.save_npz, sparse.csr_array(VALUES)),
+    "mat": saved(savemat, {"tank": VALUES, "rate": 100, "note": "text"}),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ordinary_files_give_the_clean_numbers(read, form):
+    np.testing.assert_array_equal(numbers(read(FORMS[form])), VALUES)
+
+
+@pytest.mark.parametrize(
+    "contents", [FRAME.T.to_csv(header=False), saved(savemat, {"tank": VALUES.T})]
+)
+def test_transposed(read, contents):
+    np.testing.assert_array_equal(numbers(read(contents, transpose=True)), VALUES)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_mixtures_of_forms_read_back(read, seed):
+    random = np.random.default_rng(seed)
+    values = random.normal(
+        size=(random.integers(4, 30), random.integers(2, 6))
+    ) * 10.0 ** random.integers(-2, 6)
+    values[1:][random.random(values[1:].shape) < 0.05] = np.nan
+    sep, decimal = [(",", "."), (";", ","), (";", "."), ("\t", ","), (" ", "."), ("|", ".")][
+        seed % 6
+    ]
+    frame = pd.DataFrame(values, columns=[f"größe{i}" for i in range(values.shape[1])])
+    lines = frame.to_csv(
+        index=False, sep=sep, decimal=decimal, na_rep="NA", header=bool(seed % 5)
+    ).splitlines()
+    ending = sep * random.integers(2) + random.choice(["\n", "\r\n", "\n\n"])
+    contents = "A title\n" * (seed % 5 > 2) + "".join(line + ending for line in lines)
+    np.testing.assert_array_equal(
+        numbers(read(contents.encode(random.choice(["utf-8", "utf-8-sig", "utf-16"])))), values
+    )
+
+
+@pytest.mark.parametrize(
+    "form", ["clean", "gzip", "Parquet", "Excel", "npy", "npz", "mat", "UTF-16"]
+)
+def test_damaged_files_raise_only_clear_errors(read, random, form):
+    whole, messages = FORMS[form].encode() if form == "clean" else FORMS[form], []
+    for _ in range(40):
+        damaged = bytearray(
+            whole[: random.integers(len(whole))]
+            if random.random() < 0.5 or form == "mat"
+            else whole
+        )
+        if len(damaged) == len(whole):
+            damaged[random.integers(len(damaged))] = random.integers(256)
+        try:
+            [column.numbers() for column in read(bytes(damaged)).of_kind("number")]
+        except ValueError as error:
+            messages.append(str(error))
+    assert messages
+    assert all(message.endswith(".") and ". " in message for message in messages), messages
+
+
+@pytest.mark.parametrize(
+    "style",
+    ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y",
+     "%d %B %Y", "%Y年%m月%d日", "%Y%m%d", "%Y-%m-%dT%H:%M:%S", "%m/%d/%Y %I:%M %p", "%a, %d %b %Y"],
+)  # fmt: skip
+def test_dates(read, style):
+    days = pd.date_range("2020-01-05", periods=6, freq="9D")
+    table = read(pd.DataFrame({"day": days.strftime(style), "y": VALUES[:, 0]}).to_csv(index=False))
+    assert table.column("day").values().tolist() == list(days)
+
+
+def test_dates_with_changing_offsets(read):
+    dates = read("t,y\n2021-03-28T01:00+01:00,1\n2021-03-28T03:00+02:00,2\n").column("t").values()
+    assert dates.diff()[1] == pd.Timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    ("contents", "remedy", "options", "expected"),
+    [
+        ("a;b\n1,234;1\n2,500;2\n", "--decimal", {"decimal": "."}, 1234),
+        ("a;b\n1.234;1\n2.500;2\n", "--decimal", {"decimal": "."}, 1.234),
+        (
+            "a,b\n03/04/2020,1\n05/04/2020,2\n",
+            "--dates",
+            {"order": "dmy"},
+            pd.Timestamp("2020-04-03"),
+        ),
+    ],
+)
+def test_ambiguity_names_the_option_that_settles_it(read, contents, remedy, options, expected):
+    with pytest.raises(ValueError, match=f"row 2, column 'a'.*{remedy}"):
+        read(contents).column("a").values()
+    assert read(contents, **options).column("a").values()[0] == expected
+
+
+def test_one_cell_anywhere_settles_the_file(read):
+    assert read("a;b\n1.234;1\n2.500;2,5\n").column("a").values().tolist() == [1234, 2500]
+    assert read("a;b\n1,234;1\n2,500;2,5\n").column("a").values().tolist() == [1.234, 2.5]
+
+
+@pytest.mark.parametrize(
+    "cell", ["3O", "oops", "<0.5", "inf", "#DIV/0!", '"3,5"', "1.2.3", "12 kg", "2020-01-01"]
+)
+@pytest.mark.parametrize("row", [2, 3, 7])
+def test_a_bad_cell_is_reported_and_leaves_its_column_numeric(read, cell, row):
+    lines = CLEAN.splitlines()
+    lines[row - 1] = f"9,{cell}"
+    with pytest.raises(ValueError, match=f"row {row}, column 'level'"):
+        read("\n".join(lines)).of_kind("number")[-1].numbers()
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "No column holds numbers"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "Row 2 has more cells"),
+        ("a,b\n" + "1,2\n" * 400 + "1,2,3,4,5\n", "Row 402 has more cells"),
+        ("a b c\n1 2 3\n4 5\n6 7 8\n", "Row 3 has a different number"),
+        ('a,b\n1,2\n3,4\n5,6\n7,"8\n', "Row 5 opens a quote"),
+        ("1,x\n2,3\n4,5\n6,7\n", "--header"),
+        (saved(np.savez, a=VALUES, b=VALUES), "--array"),
+        (saved(np.save, np.array([{}]), allow_pickle=True), "not a table"),
+    ],
+    ids=range(9),
+)
+def test_stranger_files_name_the_cause(read, contents, message):
+    with pytest.raises(ValueError, match=message):
+        read(contents)
+
+
+def test_picking_columns(read):
+    table = read("Flow Rate,2,c,d\n1.5,2,3,4\n2.5,2,3,4\n", header=True)
+    assert [column.name for column in table.pick(" flow_rate,3-4,2")] == [
+        "Flow Rate",
+        "c",
+        "d",
+        "2",
+    ]
+    with pytest.raises(ValueError, match=r"no column 'e'.*Flow Rate, 2, c, d"):
+        table.pick("e")
+
+
+def test_sheets(read):
+    with pd.ExcelWriter(stream := io.BytesIO(), engine="xlsxwriter") as book:
+        pd.DataFrame({"about": ["notes"]}).to_excel(book, sheet_name="Cover", index=False)
+        FRAME.to_excel(book, sheet_name="Tank", index=False)
+    np.testing.assert_array_equal(numbers(read(stream.getvalue())), VALUES)
+    with pytest.raises(ValueError, match=r"Cover, Tank.*--array"):
+        read(stream.getvalue(), array="other")
+
+
+def test_parts_add_up_to_the_whole(tmp_path, monkeypatch, random):
+    monkeypatch.setattr(text, "_CELLS_PER_READ", 1)
+    values = random.random((5000, 2)).round(3) + 1
+    values[0] = 0.5
+    pd.DataFrame(values, columns=["a", "b"]).to_csv(
+        tmp_path / "file", index=False, sep=";", decimal=",", float_format="%.3f"
+    )
+    parts = [numbers(part) for part in read_parts(tmp_path / "file", ReadOptions())]
+    assert len(parts) == 3
+    np.testing.assert_allclose(np.vstack(parts), values)
+
+
+@pytest.mark.parametrize("form", ["clean", "gzip", "Parquet", "Excel", "npy", "npz", "mat"])
+def test_limits(read, monkeypatch, form):
+    monkeypatch.setattr(limits, "MAX_CELLS", 5)
+    with pytest.raises(ValueError, match="limit is 5 cells"):
+        read(FORMS[form])
+
+
+def test_a_compression_bomb(read, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 100_000)
+    for bomb in (gzip.compress(b"1,2\n" * 100_000), saved(np.savez_compressed, np.zeros(100_000))):
+        with pytest.raises(ValueError, match="once decompressed"):
+            read(bomb)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("ex0.txt", (200, 3)), ("ex1.txt", (200, 3)), ("abalone.txt", (4177, 9)), ("frey_rawface.mat", (560, 1965)),
+        ("isomap_faces_32x32.npz", (698, 1024)), ("mnist_5k.npz", (5000, 784)), ("coil20_32x32.npz", (1440, 1024)),
+        ("mcycle.csv", (133, 2)), ("ethanol.csv", (88, 3)), ("airquality.csv", (153, 6)), ("co2_weekly.csv", (2284, 2)),
+        ("nist_loess.csv", (21, 3)), ("california_housing.csv.gz", (20640, 10)), ("pbmc3k_gene_mean_var.csv.gz", (13714, None)),
+    ],
+)  # fmt: skip
+def test_public_data_have_their_shapes(shared, name, shape):
+    table = read_table(shared / name, ReadOptions())
+    assert len(table) == shape[0]
+    assert shape[1] in (None, len(table.names) - len(table.aside))
