@@ -2,7 +2,10 @@
 
 import os
 import signal
+import socket
 import sys
+import threading
+import time
 from typing import Annotated
 
 import typer
@@ -11,6 +14,8 @@ import nearfit
 from nearfit.cli import apply, compare, demo, embed, recognize, smooth
 from nearfit.cli.results import in_options
 from nearfit.runtime import progress
+
+_GRACE_SECONDS = 1.5
 
 app = typer.Typer(
     help="Learn from neighbours: smooth, embed, compare and recognise.",
@@ -51,6 +56,8 @@ def main(arguments: list[str] | None = None) -> None:
     progress.always_announce = True
     # Leaving by an exception removes any half-written file.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    if arguments is None:
+        _enforce_signals()
     try:
         app(
             _with_robust_count(sys.argv[1:] if arguments is None else arguments),
@@ -62,6 +69,21 @@ def main(arguments: list[str] | None = None) -> None:
         _fail(str(error))
     except MemoryError:
         _fail("The machine ran out of memory. Try fewer rows, columns or neighbours.")
+
+
+def _enforce_signals() -> None:
+    """Python acts on Ctrl-C only between calls, and one sparse factorisation can take a minute."""
+    listener, speaker = socket.socketpair()
+    speaker.setblocking(False)
+    signal.set_wakeup_fd(speaker.detach())
+
+    def watch() -> None:
+        while (number := listener.recv(1)[0]) not in (signal.SIGINT, signal.SIGTERM):
+            pass
+        time.sleep(_GRACE_SECONDS)
+        os._exit(128 + number)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _with_robust_count(arguments: list[str]) -> list[str]:

@@ -85,12 +85,12 @@ def restore_estimator(kind: Any, archive: Archive, *attributes: str) -> Any:
     )
 
 
-_CLASSIFIER = ("classes_", "n_neighbors_", "shrinkage_", "power_")
+_CLASSIFIER = ("classes_", "n_neighbors_", "shrinkage_", "intensities_")
 
 
 def store_classifier(model: Any, archive: Archive) -> None:
     store_estimator(model, archive, *_CLASSIFIER)
-    archive.header["sharpness"] = model._sharpness
+    archive.header.update(sharpness=model._sharpness, brightest=model._brightest)
     archive.arrays.update(
         center=model._center,
         projection=model._projection,
@@ -104,11 +104,12 @@ def restore_classifier(archive: Archive) -> Any:
 
     model = restore_estimator(LocallyLinearClassifier, archive, *_CLASSIFIER)
     check_count("n_neighbors_", model.n_neighbors_)
-    check_positive("power_", model.power_)
+    model._brightest = check_positive("brightest", archive.header["brightest"])
+    width = model._expand(np.zeros((0, model.n_features_in_))).shape[1]
     check_positive("reg", model.reg)
     model._sharpness = check_positive("sharpness", archive.header["sharpness"])
-    model._center = archive.take("center", "f", [model.n_features_in_])
-    model._projection = archive.take("projection", "f", [model.n_features_in_, None])
+    model._center = archive.take("center", "f", [width])
+    model._projection = archive.take("projection", "f", [width, None])
     rows = archive.take("rows", "f", [None, model._projection.shape[1]])
     require(rows.size, "it has no rows")
     return model._adopt(rows, archive.take("labels", "i", [len(rows)], below=len(model.classes_)))

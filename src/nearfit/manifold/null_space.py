@@ -9,10 +9,12 @@ from scipy.sparse.linalg import SuperLU, splu
 from nearfit.manifold.eigen import leading_eigenpairs, random_block
 from nearfit.neighbors.graph import Graph
 from nearfit.runtime.arrays import Floats
+from nearfit.runtime.threads import blocks, map_blocks
 
 # Just enough to lift a singular cost above its own rounding.
 _SHIFT = 1e-13
 _LEAST_PIN = 1e-5
+_THREADED_ROWS = 3000
 
 
 def of_residuals(graph: Graph, weights: Floats, dims: int) -> tuple[Floats, float]:
@@ -72,7 +74,9 @@ def _bottom(solve: Callable[[Floats], Floats], n: int, dims: int) -> tuple[Float
     """The eigenvectors as columns, and the sum of their eigenvalues."""
 
     def apply(vectors: Floats) -> Floats:
-        images = solve(vectors - vectors.mean(axis=1, keepdims=True))
+        centered, size = vectors - vectors.mean(axis=1, keepdims=True), max(1, len(vectors) // 4)
+        parts = blocks(len(vectors), size if n >= _THREADED_ROWS else len(vectors))
+        images = np.vstack(map_blocks(lambda part: solve(centered[part]), parts, "Solving"))
         return images - images.mean(axis=1, keepdims=True)
 
     start = random_block(dims, n)

@@ -27,7 +27,10 @@ class Products:
             n_terms, self.unit = np.diff(rows.indptr).max(), 1.0
         else:
             low, high = rows.min(axis=0), rows.max(axis=0)
-            self._center, n_terms = rows.mean(axis=0), rows.shape[1]
+            # A constant column centres to zero, and can be left out of the products.
+            self._varying = np.flatnonzero(high > low)
+            self._center = np.where(high > low, rows.mean(axis=0), low)
+            n_terms = rows.shape[1]
             self.unit = 2.0 ** int(np.frexp((high - low).max())[1])
         self.slack = float((n_terms + 8) * np.finfo(dtype).eps / 2)
         """The error of a squared distance is below this times the sum of the squared norms."""
@@ -44,9 +47,10 @@ class Products:
     def _convert(self, rows: Rows) -> tuple[Rows, Floats]:
         if self._is_sparse:
             return rows, rows.multiply(rows).sum(axis=1)
-        converted, norms = np.empty(rows.shape, self._dtype), np.empty(len(rows))
+        converted, norms = np.empty((len(rows), len(self._varying)), self._dtype), np.empty(len(rows))
         for part in blocks(len(rows), 64):
-            converted[part] = centered = (rows[part] - self._center) / self.unit
+            centered = (rows[part] - self._center) * (1 / self.unit)
+            converted[part] = centered.take(self._varying, axis=1)
             norms[part] = np.einsum("ij,ij->i", centered, centered)
         # The added amount covers products that underflow.
         return converted, norms + float(np.finfo(self._dtype).tiny) ** 0.7

@@ -10,17 +10,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfit.neighbors.distinct import sort_rows
-from nearfit.recognition.metric import Scatter, principal_axes
+from nearfit.recognition.metric import Scatter, expand_intensities, look_like_intensities, principal_axes
 from nearfit.recognition.rebuilding import Tuning, class_spaces, log_errors, tune
 from nearfit.runtime import cluster
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.checks import check_count, check_positive, is_auto
-from nearfit.runtime.threads import threads
+from nearfit.runtime.threads import blocks, map_blocks, threads
 
 _SHRINKAGES, _NEIGHBORS = (1.0, 1e-2, 1e-4, 1e-8), (20, 5)
 # Less shrinkage is only worth trying where there are enough rows to measure every direction.
 _ROWS_PER_COLUMN = 3
-_FEWEST_INTENSITIES = 32
+_MOST_AXES = 500
 
 
 class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
@@ -37,9 +37,10 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
     shrinkage : float or "auto", default="auto"
         The metric damps the directions whose variance within classes is above this multiple of a
         typical one. "auto" is 1, unless less is clearly better in cross-validation.
-    power : float or "auto", default="auto"
-        Features are raised to this power first, keeping their signs. "auto" takes square roots of
-        32 or more features that are never negative, such as pixels and counts.
+    intensities : bool or "auto", default="auto"
+        Treat the features as brightnesses on one scale, and compare them in a way that a few
+        very different pixels cannot dominate. "auto" does so for 32 or more features that are
+        never negative and mostly reach a similar maximum.
     reg : float, default=0.07
         Added to the diagonal of each local Gram matrix, as a share of that diagonal.
     n_jobs : int or None, default=-1
@@ -48,7 +49,7 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    n_neighbors_, shrinkage_, power_
+    n_neighbors_, shrinkage_, intensities_
         The settings in use.
     n_features_in_, feature_names_in_
         As in scikit-learn.
@@ -67,13 +68,13 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         *,
         n_neighbors: int | str = "auto",
         shrinkage: float | str = "auto",
-        power: float | str = "auto",
+        intensities: bool | str = "auto",
         reg: float = 0.07,
         n_jobs: int | None = -1,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.shrinkage = shrinkage
-        self.power = power
+        self.intensities = intensities
         self.reg = reg
         self.n_jobs = n_jobs
 
@@ -93,20 +94,18 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         rows, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        if is_auto(self.power):
-            is_intensity = rows.shape[1] >= _FEWEST_INTENSITIES and rows.min() >= 0
-            self.power_ = 0.5 if is_intensity else 1.0
-        else:
-            self.power_ = check_positive("power", self.power)
+        self.intensities_ = look_like_intensities(rows) if is_auto(self.intensities) else bool(self.intensities)
+        self._brightest = max(float(rows.max()), 0.0) or 1.0
         # Copies would vouch for each other in cross-validation, and crowd out other neighbours.
         distinct = sort_rows(np.column_stack([rows, labels])).firsts
-        rows, labels = self._raise(rows[distinct]), labels[distinct]
+        rows, labels = self._expand(rows[distinct]), labels[distinct]
         with threads(self.n_jobs):
             self._center = rows.mean(axis=0)
             rows -= self._center
-            basis = principal_axes(rows) if rows.shape[1] > len(rows) and rows.any() else None
+            is_wide = rows.shape[1] > min(len(rows), _MOST_AXES) and rows.any()
+            basis = principal_axes(rows, _MOST_AXES) if is_wide else None
             rows = rows if basis is None else rows @ basis
-            tuning = tune(rows, labels, self._options(len(rows)), self.reg)
+            tuning = tune(rows, labels, self._options(len(rows), len(self._center)), self.reg)
             metric = Scatter(rows, labels).metric(tuning.shrinkage)
             self._projection = metric if basis is None else basis @ metric
             self.shrinkage_, self.n_neighbors_, self._sharpness = tuning
@@ -147,7 +146,8 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
             return cluster.map_lazily(self, "predict_proba", X, names, np.float64)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
         with threads(self.n_jobs):
-            queries = (self._raise(rows) - self._center) @ self._projection
+            project = lambda part: (self._expand(rows[part]) - self._center) @ self._projection  # noqa: E731
+            queries = np.vstack(map_blocks(project, blocks(len(rows), 128), "Projecting"))
             errors = log_errors(self._spaces, queries, self.n_neighbors_, self.reg)
         return softmax(-self._sharpness * errors, axis=1)
 
@@ -155,11 +155,11 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         self._spaces = class_spaces(rows, labels, len(self.classes_))
         return self
 
-    def _raise(self, rows: Floats) -> Floats:
-        return rows if self.power_ == 1 else np.copysign(np.abs(rows) ** self.power_, rows)
+    def _expand(self, rows: Floats) -> Floats:
+        return expand_intensities(rows / self._brightest) if self.intensities_ else rows
 
-    def _options(self, n_rows: int) -> list[Tuning]:
-        tried = slice(None if n_rows >= _ROWS_PER_COLUMN * self.n_features_in_ else 1)
+    def _options(self, n_rows: int, n_columns: int) -> list[Tuning]:
+        tried = slice(None if n_rows >= _ROWS_PER_COLUMN * n_columns else 1)
         shrinkages, neighbors = list(_SHRINKAGES[tried]), list(_NEIGHBORS[tried])
         if not is_auto(self.shrinkage):
             shrinkages = [check_positive("shrinkage", self.shrinkage)]

@@ -1,4 +1,4 @@
-"""A linear metric learned from labels."""
+"""The metric of the classifier: features for pixels, and a linear map learned from labels."""
 
 import numpy as np
 
@@ -7,13 +7,34 @@ from nearfit.runtime.arrays import Floats, Ints
 # How much the directions between the class means are stretched.
 _STRETCH = 2.5
 _EMPTY = 1e-12
+_FEWEST_INTENSITIES, _SIMILAR = 32, 0.3
+# Spreads the dark values, where images hold much of their detail.
+_GAMMA = 0.7
 
 
-def principal_axes(centered: Floats) -> Floats:
+def look_like_intensities(rows: Floats) -> bool:
+    """Whether there are many columns, none negative, that mostly reach a similar maximum."""
+    highest = rows.max(axis=0)
+    is_shared = np.median(highest) > _SIMILAR * highest.max()
+    return bool(len(highest) >= _FEWEST_INTENSITIES and is_shared and rows.min() >= 0)
+
+
+def expand_intensities(shares: Floats) -> Floats:
+    """Three features for each brightness from 0 to 1.
+
+    They begin the cosine series under which squared distance equals absolute difference. So a
+    pixel that an edge or a shadow has changed completely counts for less than it would squared.
+    """
+    first = np.cos(np.pi * np.clip(shares, 0, 1) ** _GAMMA)
+    second = 2 * first**2 - 1
+    return np.hstack([first, second / 2, first * (2 * second - 1) / 3])
+
+
+def principal_axes(centered: Floats, most: int | None = None) -> Floats:
     """An orthonormal basis, a column each, of the directions that the rows span, largest first."""
     is_wide = centered.shape[1] > len(centered)
     values, vectors = np.linalg.eigh(centered @ centered.T if is_wide else centered.T @ centered)
-    kept = np.flatnonzero(values > _EMPTY * values[-1])[::-1]
+    kept = np.flatnonzero(values > _EMPTY * values[-1])[::-1][:most]
     return centered.T @ (vectors[:, kept] / np.sqrt(values[kept])) if is_wide else vectors[:, kept]
 
 

@@ -1,4 +1,4 @@
-"""Interpolate between exact fits, in cells that shrink until the error is within a tolerance."""
+"""Interpolate between exact fits, wherever checks show that the error is within a tolerance."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -10,10 +10,13 @@ from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
 from nearfit.runtime.threads import blocks, map_blocks
 
 MAX_AXES = 3
+Exact = Callable[[Floats], tuple[Floats, Floats]]
+"""Gives estimates, a column a point, and the kernel's width at each point."""
 
 _NODES = np.cos(np.linspace(np.pi, 0, 7))
 _TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
 _PROBES = 31
+LINE_NODES = 2049
 # A cell's side, in kernel widths. In a longer one a bump could hide between the nodes.
 _MAX_SIDE = 4.0
 
@@ -64,16 +67,29 @@ class _Cell:
         return cells
 
 
-def interpolate(
-    exact: Callable[[Floats], tuple[Floats, Floats]],
-    points: Floats,
-    checked: slice,
-    tolerance: float,
+def interpolate_line(
+    exact: Exact, points: Floats, nodes: Floats, checked: slice, tolerance: float
 ) -> Floats:
-    """Estimates at `points`, with the rows in `checked` within about `tolerance` of exact.
+    """As `interpolate`, for one axis: straight lines between the fits at sorted `nodes`.
 
-    `exact` returns estimates, a column a point, and the kernel's width at each point.
+    Every second node checks the line between its neighbours. Where that fails, fits are exact.
     """
+    estimates, widths = exact(nodes)
+    x, at, values = points[:, 0], nodes[:, 0], estimates[checked]
+    errors = np.abs([np.interp(at[1::2], at[::2], row[::2]) for row in values] - values[:, 1::2])
+    is_sound = (errors.max(axis=0) <= tolerance) & (np.diff(at[::2]) <= widths[1::2])
+    result = np.zeros((len(estimates), len(points)))
+    for row in np.flatnonzero(estimates.any(axis=1)):
+        result[row] = np.interp(x, at, estimates[row])
+    if not is_sound.all() or x.min() < at[0] or x.max() > at[-1]:
+        rest = np.flatnonzero(~np.r_[False, is_sound, False][np.searchsorted(at[::2], x)])
+        result[:, rest] = exact(points[rest])[0]
+    return result
+
+
+def interpolate(
+    exact: Exact, points: Floats, checked: slice, tolerance: float) -> Floats:
+    """Estimates at `points`, with the rows in `checked` within about `tolerance` of exact."""
     cells, result = [_Cell(np.ascontiguousarray(points.T), np.arange(len(points)))], None
     while cells:
         samples = [cell.samples() for cell in cells]

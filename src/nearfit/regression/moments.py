@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.regression.basis import Basis
-from nearfit.regression.weights import Kernel, inverse_square, weigh
+from nearfit.regression.weights import Kernel, inverse_square, weigh, weigh_compactly
 from nearfit.regression.windows import Windows
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.lanes import WIDTH, aligned, load, splat, store
+from nearfit.runtime.lanes import WIDTH, Lanes, aligned, load, maximum, splat, sqrt, store
 
 TILE = 2 * WIDTH
 _CHUNK = 64
-_AT_ONCE = 4
+_AT_ONCE = 5
 
 
 class Moments(NamedTuple):
@@ -51,15 +51,13 @@ def n_sums(basis: Basis, loads: Floats) -> int:
 def empty_moments(basis: Basis, loads: Floats, windows: Windows) -> Moments:
     """Room for an engine's answer."""
     n, n_axes = windows.points.shape
-    return Moments(
-        np.empty((n_sums(basis, loads), n + TILE)),
-        np.empty((n_axes, n + TILE)),
-        np.empty(n + TILE),
-        np.empty((basis.degree + 1, n + TILE)),
-    )
+    offsets = n_sums(basis, loads)
+    units = offsets + n_axes
+    memory = np.empty((units + 2 + basis.degree, n + TILE))
+    return Moments(memory[:offsets], memory[offsets:units], memory[units], memory[units + 1 :])
 
 
-@jit(inner=True)
+@jit(inner=True, allocates=True)
 def make_tile(moments: Moments) -> Tile:
     n_axes = len(moments.offsets)
     n_features = (len(moments.sums) + _AT_ONCE - 1) // _AT_ONCE * _AT_ONCE
@@ -81,12 +79,17 @@ def make_tile(moments: Moments) -> Tile:
 def begin_tile(tile: Tile, windows: Windows, start: int, stop: int, unit: float) -> None:
     """Clear the sums and load queries `start` to `stop`. Spare lanes repeat the last query."""
     n_axes, scale = len(tile.anchor), 1.0 / unit
-    for lane in range(TILE):
-        query = start + lane if start + lane < stop else stop - 1
-        for axis in range(n_axes):
-            tile.queries[axis, lane] = (windows.points[query, axis] - tile.anchor[axis]) * scale
-        tile.queries[n_axes, lane] = inverse_square(windows.widths[query] * scale)
-        tile.queries[n_axes + 1, lane] = windows.nearest[query] * scale * scale
+    queries, last = tile.queries, stop - 1
+    for axis in range(n_axes + 2):
+        for lane in range(TILE):
+            query = np.uint64(start + lane if start + lane < last else last)
+            if axis < n_axes:
+                queries[axis, lane] = (windows.points[query, axis] - tile.anchor[axis]) * scale
+            else:
+                queries[axis, lane] = (windows.nearest if axis > n_axes else windows.widths)[query]
+    for lane in range(0, TILE, WIDTH):
+        store(queries, (n_axes, lane), inverse_square(load(queries, (n_axes, lane)) * scale))
+        store(queries, (n_axes + 1, lane), load(queries, (n_axes + 1, lane)) * (scale * scale))
     for feature in range(len(tile.sums)):
         store(tile.sums, (feature, 0), 0.0)
         store(tile.sums, (feature, WIDTH), 0.0)
@@ -147,42 +150,56 @@ def add_rows(
 
 @jit(inner=True)
 def _weigh_rows(queries: Floats, offsets: Floats, n: int, kernel: Kernel, weights: Floats) -> None:
-    n_axes = len(offsets)
-    inverse_a, inverse_b = load(queries, (n_axes, 0)), load(queries, (n_axes, WIDTH))
-    start_a, start_b = (
-        0.0 - load(queries, (n_axes + 1, 0)),
-        0.0 - load(queries, (n_axes + 1, WIDTH)),
-    )
-    for row in range(n):
-        store(weights, (row, 0), start_a)
-        store(weights, (row, WIDTH), start_b)
-    for axis in range(n_axes):
-        query_a, query_b = load(queries, (axis, 0)), load(queries, (axis, WIDTH))
+    """Fill `weights` with a row for each site and a lane for each query."""
+    last = len(offsets) - 1
+    for lane in range(0, TILE, WIDTH):
+        query, inverse = load(queries, (last, lane)), load(queries, (last + 1, lane))
+        if last == 0 and kernel.inner != 0:
+            # On a line, distances need no square root.
+            scale = sqrt(inverse)
+            for row in range(n):
+                offset = (query - offsets[0, row]) * scale
+                store(weights, (row, lane), weigh_compactly(kernel, maximum(offset, 0.0 - offset)))
+            continue
+        # Three axes a pass cover most data in one.
+        start = 0.0 - load(queries, (last + 2, lane))
+        for axis in range(0, last + 1, 3):
+            j, k = axis + 1 if axis < last else axis, axis + 2 if axis + 1 < last else axis
+            x, y, z = load(queries, (axis, lane)), load(queries, (j, lane)), load(queries, (k, lane))
+            for row in range(n):
+                offset = x - offsets[axis, row]
+                squared = (load(weights, (row, lane)) if axis else start) + offset * offset
+                if j > axis:
+                    offset = y - offsets[j, row]
+                    squared += offset * offset
+                if k > axis:
+                    offset = z - offsets[k, row]
+                    squared += offset * offset
+                store(weights, (row, lane), squared)
         for row in range(n):
-            a, b = query_a - offsets[axis, row], query_b - offsets[axis, row]
-            store(weights, (row, 0), load(weights, (row, 0)) + a * a)
-            store(weights, (row, WIDTH), load(weights, (row, WIDTH)) + b * b)
-    for row in range(n):
-        store(weights, (row, 0), weigh(kernel, load(weights, (row, 0)) * inverse_a))
-        store(weights, (row, WIDTH), weigh(kernel, load(weights, (row, WIDTH)) * inverse_b))
+            store(weights, (row, lane), weigh(kernel, load(weights, (row, lane)) * inverse))
 
 
 @jit(inner=True)
 def _add_products(weights: Floats, features: Floats, n: int, sums: Floats) -> None:
-    """A small matrix product. Eight running sums keep the multiply-add units busy."""
+    """A small matrix product. Ten running sums keep the multiply-add units busy."""
     for f in range(0, len(sums), _AT_ONCE):
-        a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
+        a0 = a1 = a2 = a3 = a4 = b0 = b1 = b2 = b3 = b4 = splat(0.0)
         for row in range(n):
             a, b = load(weights, (row, 0)), load(weights, (row, WIDTH))
-            f0, f1 = features[f, row], features[f + 1, row]
-            f2, f3 = features[f + 2, row], features[f + 3, row]
-            a0, a1, a2, a3 = a0 + a * f0, a1 + a * f1, a2 + a * f2, a3 + a * f3
-            b0, b1, b2, b3 = b0 + b * f0, b1 + b * f1, b2 + b * f2, b3 + b * f3
-        store(sums, (f, 0), load(sums, (f, 0)) + a0)
-        store(sums, (f + 1, 0), load(sums, (f + 1, 0)) + a1)
-        store(sums, (f + 2, 0), load(sums, (f + 2, 0)) + a2)
-        store(sums, (f + 3, 0), load(sums, (f + 3, 0)) + a3)
-        store(sums, (f, WIDTH), load(sums, (f, WIDTH)) + b0)
-        store(sums, (f + 1, WIDTH), load(sums, (f + 1, WIDTH)) + b1)
-        store(sums, (f + 2, WIDTH), load(sums, (f + 2, WIDTH)) + b2)
-        store(sums, (f + 3, WIDTH), load(sums, (f + 3, WIDTH)) + b3)
+            f0, f1, f2 = features[f, row], features[f + 1, row], features[f + 2, row]
+            f3, f4 = features[f + 3, row], features[f + 4, row]
+            a0, a1, a2, a3, a4 = a0 + a * f0, a1 + a * f1, a2 + a * f2, a3 + a * f3, a4 + a * f4
+            b0, b1, b2, b3, b4 = b0 + b * f0, b1 + b * f1, b2 + b * f2, b3 + b * f3, b4 + b * f4
+        add_to(sums, f, a0, b0)
+        add_to(sums, f + 1, a1, b1)
+        add_to(sums, f + 2, a2, b2)
+        add_to(sums, f + 3, a3, b3)
+        add_to(sums, f + 4, a4, b4)
+
+
+@jit(inner=True)
+def add_to(sums: Floats, feature: int, a: Lanes, b: Lanes) -> None:
+    """Add to one of a tile's sums, in both of its halves."""
+    store(sums, (feature, 0), load(sums, (feature, 0)) + a)
+    store(sums, (feature, WIDTH), load(sums, (feature, WIDTH)) + b)

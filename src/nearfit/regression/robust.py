@@ -5,6 +5,7 @@ import numpy as np
 from nearfit.regression.smoother import Request, Smoother
 from nearfit.regression.solver import VALUES
 from nearfit.runtime.arrays import Floats
+from nearfit.runtime.jit import jit
 
 _CUTOFF_IN_MEDIANS = 6.0
 ROUNDING = 1e-10
@@ -21,19 +22,20 @@ def robustness_weights(
     smoother: Smoother, weights: Floats, response: Floats, rounds: int, floor: float
 ) -> Floats:
     """The weights after `rounds` refits of one response. `floor` is the least residual scale."""
-    robustness = None
+    robustness, combined = np.empty(len(weights)), weights.copy()
     for _ in range(rounds):
-        combined = weights if robustness is None else weights * robustness
         sizes = fit_rows(smoother, combined, response[None])[0]
-        sizes -= response
-        np.abs(sizes, out=sizes)
-        sizes /= cutoff(sizes, floor)
-        np.minimum(sizes, 1.0, out=sizes)
-        sizes *= sizes
-        sizes -= 1.0
-        robustness = sizes * sizes
-    assert robustness is not None
+        np.abs(np.subtract(sizes, response, out=sizes), out=sizes)
+        _bisquare(sizes, cutoff(sizes, floor), weights, robustness, combined)
     return robustness
+
+
+@jit
+def _bisquare(sizes: Floats, limit: float, weights: Floats, robustness: Floats, combined: Floats) -> None:
+    for row in range(len(sizes)):
+        share = sizes[row] / limit if sizes[row] < limit else 1.0
+        robustness[row] = (1 - share * share) ** 2
+        combined[row] = weights[row] * robustness[row]
 
 
 def cutoff(sizes: Floats, floor: float) -> float:

@@ -16,6 +16,7 @@ from nearfit.regression.moments import (
     Moments,
     Tile,
     add_rows,
+    add_to,
     begin_tile,
     end_tile,
     make_tile,
@@ -24,13 +25,13 @@ from nearfit.regression.weights import Kernel, weigh
 from nearfit.regression.windows import Windows
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.lanes import WIDTH, aligned, load, minimum, splat, sqrt, store
+from nearfit.runtime.lanes import WIDTH, aligned, load, minimum, splat, sqrt, store, total, where_less
 
 _POWERS = 4 * WIDTH
 # Enough for 1e-16 while queries are within half a bandwidth of their anchor.
 _GAUSSIAN_TERMS = 25
 # The length of a stretch of queries that share an anchor, in widths.
-_COMPACT_STRETCH, _GAUSSIAN_STRETCH = 0.4, 1.0
+_COMPACT_STRETCH, _GAUSSIAN_STRETCH = 0.48, 1.0
 # Series terms cancel, so a spread below this share of the unweighted one is not trusted.
 _RESOLUTION = 1e-5
 # Multiplying the blends of 1 with t, t**2 and t**4 that these pick gives t**0 to t**7.
@@ -52,36 +53,39 @@ def sum_by_series(
     moments: Moments,
 ) -> None:
     """Fill `moments` for sorted queries. A Gaussian must have the same width at all of them."""
-    x, queries, widths = columns[0, : columns.shape[1] - TILE], windows.points, windows.widths
+    queries, widths = windows.points, windows.widths
     is_gaussian = kernel.inner == 0
     n_terms = _GAUSSIAN_TERMS if is_gaussian else kernel.inner * kernel.outer + 1
     n_powers = n_terms + len(basis.parents) - 1
     tile, floors = make_tile(moments), np.empty(len(moments.floors))
-    most_tiles = len(queries) // TILE + 1
+    # Between sparse queries lie many rows, which a lone query's tile need not weigh one by one.
+    n_between = _seek(columns, 0, queries[-1, 0]) - _seek(columns, 0, queries[0, 0])
+    size = 1 if n_between > 2 * TILE * len(queries) and not is_gaussian else TILE
+    most_tiles = len(queries) // size + 1
     cuts, edges = np.empty((most_tiles, 6), np.int64), np.empty((3, 2), np.int64)
     cores = aligned(2 * most_tiles + 1, len(loads) * _POWERS)
-    coefficients = aligned(_POWERS, WIDTH)
+    coefficients = aligned(_POWERS, TILE)
     start = 0
     while start < len(queries):
         stop = _end_of_stretch(queries, widths[start], start, is_gaussian)
         anchor = tile.anchor[0] = 0.5 * (queries[start, 0] + queries[stop - 1, 0])
         unit = widths[start] if widths[start] > 0 else 1.0
-        n_tiles = (stop - start + TILE - 1) // TILE
+        n_tiles = (stop - start + size - 1) // size
         if is_gaussian:
             radius = (math.sqrt(reach) + 0.5 * _GAUSSIAN_STRETCH) * unit
-            first = _seek(x, 0, anchor - radius)
-            last = _seek(x, first, anchor + radius)
+            first = _seek(columns, 0, anchor - radius)
+            last = _seek(columns, first, anchor + radius)
             _clear(cores[0])
             _add_powers(
                 columns, loads, first, last, anchor, unit, kernel, n_powers, cores[0], coefficients
             )
         else:
-            _cut_windows(x, windows, start, stop, cuts)
+            _cut_windows(columns, windows, start, stop, size, cuts)
             _sum_cores(
                 columns, loads, cuts[:n_tiles], anchor, unit, kernel, n_powers, cores, coefficients
             )
         for t in range(n_tiles):
-            begin_tile(tile, windows, start + t * TILE, stop, unit)
+            begin_tile(tile, windows, start + t * size, stop, unit)
             for degree in range(len(floors)):
                 floors[degree] = floor
             for side in range(1 if is_gaussian else 2):
@@ -93,7 +97,7 @@ def sum_by_series(
                 for edge in range(3):
                     edges[edge, 0], edges[edge, 1] = cuts[t, 2 * edge], cuts[t, 2 * edge + 1]
                 add_rows(tile, columns, loads, edges, basis, kernel, unit)
-            end_tile(tile, moments, start + t * TILE, unit, floors)
+            end_tile(tile, moments, start + t * size, unit, floors)
         start = stop
 
 
@@ -107,25 +111,26 @@ def _end_of_stretch(queries: Floats, width: float, start: int, is_gaussian: bool
 
 
 @jit(inner=True)
-def _seek(x: Floats, start: int, value: float) -> int:
-    """The first index from `start` on whose x is at least `value`, found in growing strides."""
-    stride = TILE
-    while start + stride <= len(x) and x[start + stride - 1] < value:
+def _seek(columns: Floats, start: int, value: float) -> int:
+    """The first row from `start` on whose x is at least `value`, found in growing strides."""
+    n, stride = columns.shape[1] - TILE, TILE
+    while start + stride <= n and columns[0, start + stride - 1] < value:
         start += stride
         stride *= 2
-    while stride > 1:
+    while stride > TILE:
         stride //= 2
-        probe = start + stride
-        start += stride * (probe <= len(x) and x[probe - 1] < value)
-    return start
+        probe = start + stride if start + stride <= n else n + 1
+        start += stride * (columns[0, probe - 1] < value)
+    before = where_less(load(columns, (0, start)), value, 1.0, 0.0)
+    return start + int(total(before + where_less(load(columns, (0, start + WIDTH)), value, 1.0, 0.0)))
 
 
 @jit(inner=True)
-def _cut_windows(x: Floats, windows: Windows, start: int, stop: int, cuts: Ints) -> None:
+def _cut_windows(columns: Floats, windows: Windows, start: int, stop: int, size: int, cuts: Ints) -> None:
     """Cut each tile's rows into two cores and three edges. Both ends of a window move right."""
-    for t in range((stop - start + TILE - 1) // TILE):
-        first = start + t * TILE
-        last = first + TILE - 1 if first + TILE <= stop else stop - 1
+    for t in range((stop - start + size - 1) // size):
+        first = start + t * size
+        last = first + size - 1 if first + size <= stop else stop - 1
         low, high = windows.points[first, 0], windows.points[last, 0]
         low_width, high_width = windows.widths[first], windows.widths[last]
         margin = 1e-9 * (low_width + high_width) + 1e-15 * (abs(low) + abs(high)) + 1e-300
@@ -139,7 +144,7 @@ def _cut_windows(x: Floats, windows: Windows, start: int, stop: int, cuts: Ints)
         )
         for cut in range(6):
             known = cuts[t - 1, cut] if t else 0
-            cuts[t, cut] = _seek(x, known, values[cut])
+            cuts[t, cut] = _seek(columns, known, values[cut])
         # A window of next to no width has no core.
         if cuts[t, _LEFT_CORE] > cuts[t, _MIDDLE]:
             cuts[t, _LEFT_CORE] = cuts[t, _MIDDLE]
@@ -245,17 +250,18 @@ def _add_core(
     tile: Tile, core: Floats, basis: Basis, kernel: Kernel, sign: float, n: int, series: Floats
 ) -> None:
     """Turn power sums into each query's moments, through the `n` terms of its kernel's series."""
-    n_monomials, n_low = len(basis.parents), len(basis.degrees)
-    for lane in range(0, TILE, WIDTH):
-        _expand_kernel(tile.queries, lane, kernel, sign, n, series)
-        feature = 0
-        for kind in range(len(core) // _POWERS):
-            for power in range(n_low if kind else n_monomials):
-                moment = load(tile.sums, (feature, lane))
-                for term in range(n):
-                    moment += load(series, (term, 0)) * core[kind * _POWERS + power + term]
-                store(tile.sums, (feature, lane), moment)
-                feature += 1
+    n_monomials, n_low, feature = len(basis.parents), len(basis.degrees), 0
+    _expand_kernel(tile.queries, 0, kernel, sign, n, series)
+    _expand_kernel(tile.queries, WIDTH, kernel, sign, n, series)
+    for kind in range(len(core) // _POWERS):
+        for power in range(n_low if kind else n_monomials):
+            a = b = splat(0.0)
+            for term in range(n):
+                power_sum = core[np.uint64(kind * _POWERS + power + term)]
+                a += load(series, (term, 0)) * power_sum
+                b += load(series, (term, WIDTH)) * power_sum
+            add_to(tile.sums, feature, a, b)
+            feature += 1
 
 
 @jit(inner=True)
@@ -267,7 +273,7 @@ def _expand_kernel(
     if kernel.inner == 0:
         coefficient = weigh(kernel, query * query)
         for term in range(n):
-            store(series, (term, 0), coefficient)
+            store(series, (term, lane), coefficient)
             coefficient *= query * (kernel.outer / (term + 1))
         return
     # The distance in widths is shift + slope * t, and c0 to c3 expand 1 - distance**inner.
@@ -280,10 +286,10 @@ def _expand_kernel(
         c1, c0 = c1 * shift + c0 * slope, c0 * shift
     c0 += 1.0
     for term in range(n):
-        store(series, (term, 0), 0.0 if term else 1.0)
+        store(series, (term, lane), 0.0 if term else 1.0)
     for factor in range(kernel.outer):
         back1 = back2 = back3 = splat(0.0)
         for term in range((factor + 1) * kernel.inner + 1):
-            old = load(series, (term, 0))
-            store(series, (term, 0), c0 * old + c1 * back1 + c2 * back2 + c3 * back3)
+            old = load(series, (term, lane))
+            store(series, (term, lane), c0 * old + c1 * back1 + c2 * back2 + c3 * back3)
             back1, back2, back3 = old, back1, back2

@@ -106,9 +106,9 @@ class Sites:
 
     def unsort(self, values: Floats) -> Floats:
         """Turn values for the rows of `order`, one kind a row, into the rows' own order."""
-        result = np.empty(values.shape)
-        for target, source in zip(result, values, strict=True):
-            target[self.order] = source
+        result = np.zeros(values.shape)
+        for row in np.flatnonzero(values.any(axis=1)):
+            result[row][self.order] = values[row]
         return result
 
     def sum_rows(self, weights: Floats, responses: Floats | None = None) -> Floats:
@@ -135,6 +135,10 @@ def _merge_ties(values: Floats, points: Floats, starts: Ints) -> int:
 @jit
 def _sum_rows(starts: Ints, weights: Floats, responses: Floats, sums: Floats) -> None:
     for kind in range(len(sums)):
+        if len(starts) > len(weights):
+            for row in range(len(weights)):
+                sums[kind, row] = weights[row] * (responses[kind - 1, row] if kind else 1.0)
+            continue
         row = 0
         for site in range(len(starts) - 1):
             total = 0.0

@@ -1,14 +1,14 @@
 """Local fits at any points, for one choice of sites, kernel, width and polynomial."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from nearfit.regression.basis import Basis
 from nearfit.regression.direct import sum_directly
-from nearfit.regression.interpolation import MAX_AXES, interpolate
+from nearfit.regression.interpolation import LINE_NODES, MAX_AXES, interpolate, interpolate_line
 from nearfit.regression.moments import TILE, Moments, empty_moments, n_sums
 from nearfit.regression.rotations import fill_shares, make_workspace
 from nearfit.regression.series import sum_by_series
@@ -55,8 +55,7 @@ class Smoother:
         n_axes = sites.points.shape[1]
         is_series = width.kind == "bandwidth" or not kernel.is_gaussian
         self.is_linear_time = bool(n_axes == 1 and basis.terms[0] == 0 and is_series)
-        # Exact fits are as quick as interpolated ones where they take linear time.
-        self._tolerance = 0.0 if self.is_linear_time or n_axes > MAX_AXES else tolerance
+        self._tolerance = 0.0 if n_axes > MAX_AXES else tolerance
         self._reach = gaussian_reach(sites.n_rows, basis.degree) if kernel.is_gaussian else 1.0
 
     def at_sites(self, request: Request) -> Floats:
@@ -69,10 +68,14 @@ class Smoother:
         """Estimates at points in any order."""
         if not self._tolerance:
             return self._exactly_at(points, request)[0]
-        checked = slice(VALUES, VALUES + len(request.loads) - 1)
-        return interpolate(
-            lambda at: self._exactly_at(at, request), points, checked, self._tolerance
-        )
+        checked, nodes = slice(VALUES, VALUES + len(request.loads) - 1), self.sites.points
+        exact = partial(self._exactly_at, request=request)
+        if points.shape[1] > 1:
+            return interpolate(exact, points, checked, self._tolerance)
+        if min(len(points), len(nodes)) <= 2 * LINE_NODES:
+            return exact(points)[0]
+        nodes = nodes[np.linspace(0, len(nodes) - 1, LINE_NODES).astype(np.int64)]
+        return interpolate_line(exact, points, nodes, checked, self._tolerance)
 
     def windows(self, points: Floats) -> Windows:
         """Windows at points that are ordered as sites are."""
@@ -119,9 +122,11 @@ class Smoother:
         queries = Sites(points)
         windows = self.windows(queries.points)
         estimates = self.in_windows(windows, request)
-        estimates[DOUBT] = windows.widths
-        estimates = queries.unsort(queries.repeat(estimates))
-        return estimates, estimates[DOUBT]
+        # Nobody reads these, and rows of zeros cost nothing to move or interpolate.
+        estimates[[DOUBT] if request.noise is not None else [DOUBT, INFLUENCE]] = 0.0
+        widths = windows.widths if self._tolerance else 0 * windows.widths
+        in_order = queries.unsort(queries.repeat(np.vstack([estimates, widths])))
+        return in_order[:-1], in_order[-1]
 
     def _settle(self, windows: Windows, weights: Floats) -> Windows:
         return settle_windows(self.sites, weights, windows, self.kernel, len(self.basis.terms))
@@ -134,7 +139,7 @@ class Smoother:
 
     def _from_moments(self, windows: Windows, request: Request, by_series: bool) -> Floats:
         n = len(windows.points)
-        estimates = np.empty((request.n_estimates, n))
+        estimates = np.empty((request.n_estimates, n + WIDTH))
 
         def fit_block(rows: slice) -> None:
             part = windows.take(rows) if rows.stop - rows.start < n else windows
@@ -142,14 +147,13 @@ class Smoother:
             squared = _NO_MOMENTS
             if request.noise is not None:
                 squared = self._sum(part, request.noise, self.kernel.squared(), by_series)
-            solved = np.empty((len(estimates), len(part.points) + WIDTH))
-            solve(moments, squared, self.basis, request.n_targets, solved)
-            estimates[:, rows] = solved[:, :-WIDTH]
+            solve(moments, squared, self.basis, request.n_targets, rows.start, estimates)
 
         # Each block of the series pays once for a whole window, so its blocks are long.
-        size = max(2560, -(-n // 16)) if by_series else self._block_size(request)
+        n_blocks = min(8 if n > 100_000 else 4, max(n, len(self.sites.points) // 8) // 2500 + 1)
+        size = -(-n // (n_blocks * TILE)) * TILE if by_series else self._block_size(request)
         map_blocks(fit_block, blocks(n, size), "Fitting")
-        return estimates
+        return estimates[:, :n]
 
     def _sum(self, windows: Windows, loads: Floats, kernel: Kernel, by_series: bool) -> Moments:
         moments = empty_moments(self.basis, loads, windows)

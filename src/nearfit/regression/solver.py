@@ -1,7 +1,7 @@
 """Turn moments into fits, slopes, leverages and variances, eight queries at a time."""
 
 from nearfit.regression.basis import Basis, fill_targets
-from nearfit.regression.moments import Moments
+from nearfit.regression.moments import TILE, Moments
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import WIDTH, Lanes, aligned, load, maximum, splat, store, where_less
@@ -17,9 +17,9 @@ again for the slope along each axis. `INFLUENCE` is the leverage of a unit weigh
 
 @jit
 def solve(
-    moments: Moments, squared: Moments, basis: Basis, n_targets: int, estimates: Floats
+    moments: Moments, squared: Moments, basis: Basis, n_targets: int, start: int, estimates: Floats
 ) -> None:
-    """Fill `estimates`, whose rows are padded for lanes.
+    """Fill `estimates` from column `start` on, in whole lanes.
 
     `squared` holds the moments under the squared kernel, or no sums if no variance is wanted.
     `n_targets` is 1 for the fit alone, and one more for each axis to get slopes too.
@@ -28,7 +28,7 @@ def solve(
     p, n_outputs = len(terms), (len(estimates) - VALUES) // n_targets
     factor, dual = aligned(p * p, WIDTH), aligned(p, WIDTH)
     targets = aligned(n_targets * n_low, WIDTH).reshape((n_targets, n_low, WIDTH))
-    for at in range(0, estimates.shape[1] - WIDTH, WIDTH):
+    for at in range(0, len(moments.units) - TILE, WIDTH):
         fill_targets(basis, moments.offsets, at, targets)
         doubt = _factorize(moments, basis, at, targets, factor)
         variance = splat(0.0)
@@ -40,14 +40,14 @@ def solve(
                     value += load(dual, (i, 0)) * load(sums, (first + terms[i], at))
                 if target:
                     value = value / load(moments.units, at)
-                store(estimates, (VALUES + target * n_outputs + output, at), value)
+                store(estimates, (VALUES + target * n_outputs + output, start + at), value)
             if target == 0:
-                store(estimates, (INFLUENCE, at), influence)
+                store(estimates, (INFLUENCE, start + at), influence)
                 if len(squared.sums):
                     variance, noise = _quadratic_form(squared, basis, at, dual)
                     doubt = where_less(variance, noise, 1.0, doubt)
-        store(estimates, (VARIANCE, at), variance)
-        store(estimates, (DOUBT, at), doubt)
+        store(estimates, (VARIANCE, start + at), variance)
+        store(estimates, (DOUBT, start + at), doubt)
 
 
 @jit(inner=True)

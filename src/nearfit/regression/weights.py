@@ -8,7 +8,10 @@ from nearfit.runtime.lanes import Lanes, exp2, sqrt, where_less
 
 
 class Kernel(NamedTuple):
-    """The weight ``(1 - u**inner)**outer``, or with `inner` 0, ``exp(-u**2 / 2)**outer``."""
+    """The weight ``(1 - u**inner)**outer``, or with `inner` 0, ``exp(-u**2 / 2)**outer``.
+
+    `outer` is at most 3, or twice that in a squared kernel.
+    """
 
     inner: int
     outer: int
@@ -45,23 +48,24 @@ def weigh(kernel: Kernel, squared: Lanes) -> Lanes:
     """The weights at squared distances that are measured in window widths."""
     if kernel.inner == 0:
         return exp2(squared * (-_HALF_LOG2_E * kernel.outer))
-    if kernel.outer == 0:
-        return where_less(squared, 1.0 + 2 * EDGE, 1.0, 0.0)
-    if kernel.inner == 3:
-        squared *= sqrt(squared)
-    elif kernel.inner == 1:
-        squared = sqrt(squared)
-    base = where_less(squared, 1.0 - EDGE, 1.0 - squared, 0.0)
-    if kernel.outer == 3:
-        return base * base * base
-    weight = base
-    for _ in range(kernel.outer - 1):
-        weight *= base
-    return weight
+    return weigh_compactly(kernel, sqrt(squared))
 
 
 @jit(inner=True)
-def inverse_square(width: float) -> float:
+def weigh_compactly(kernel: Kernel, distance: Lanes) -> Lanes:
+    """The weights of a compact kernel, at distances that are measured in window widths."""
+    if kernel.outer == 0:
+        return where_less(distance, 1.0 + EDGE, 1.0, 0.0)
+    power = distance if kernel.inner == 1 else distance * distance
+    base = where_less(distance, 1.0 - EDGE, 1.0 - (power * distance if kernel.inner == 3 else power), 0.0)
+    weight = base if kernel.outer == 1 else base * base
+    if kernel.outer % 3 == 0:
+        weight *= base
+    return weight * weight if kernel.outer > 3 else weight
+
+
+@jit(inner=True)
+def inverse_square(width: Lanes) -> Lanes:
     """``1 / width**2``, kept finite so that a window of no width holds the rows at its centre."""
     return 1.0 / (width * width + 1e-290)
 

@@ -23,17 +23,18 @@ _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper"
 @overload
 def jit(function: Function) -> Function: ...
 @overload
-def jit(*, inner: bool) -> Callable[[Function], Function]: ...
-def jit(function: Any = None, *, inner: bool = False) -> Any:
+def jit(*, inner: bool, allocates: bool = False) -> Callable[[Function], Function]: ...
+def jit(function: Any = None, *, inner: bool = False, allocates: bool = False) -> Any:
     """Compile a serial kernel on first use, release the GIL in it, and cache it on disk.
 
     An `inner` kernel is only called by other kernels, so it gets no entry point or cache of its
-    own, which shortens the first run.
+    own, which shortens the first run. Unless it `allocates` arrays it counts no references to
+    them either: that takes atomic operations, which cost more than a small kernel's work.
     """
     if function is None:
-        return partial(jit, inner=inner)
+        return partial(jit, inner=inner, allocates=allocates)
     if inner:
-        return register_jitable(**_OPTIONS)(function)
+        return register_jitable(_nrt=allocates, **_OPTIONS)(function)
     # Numba names cache files after __qualname__ and only watches the kernel's own file.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
     try:

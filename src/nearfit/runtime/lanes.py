@@ -265,7 +265,7 @@ def padded(n: int) -> int:
     return (n + WIDTH - 1) // WIDTH * WIDTH
 
 
-@jit(inner=True)
+@jit(inner=True, allocates=True)
 def aligned(rows: int, columns: int) -> Floats:
     """An unfilled array that starts on a cache line, so that no load straddles two."""
     memory = np.empty(rows * columns + WIDTH)

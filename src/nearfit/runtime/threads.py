@@ -35,7 +35,7 @@ class _Shared:
         self.pool = ThreadPoolExecutor(max(32, os.cpu_count() or 1), "nearfit")
         self.lock = threading.Lock()
         self.users = 0
-        self.limit: Any = None
+        self.blas_threads: list[int] = []
 
 
 _shared = _Shared()
@@ -45,8 +45,8 @@ if hasattr(os, "register_at_fork"):
 
 
 @cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -55,7 +55,9 @@ def threads(n_jobs: int | None) -> Iterator[None]:
     token = _thread_count.set(_resolve(n_jobs))
     with _shared.lock:
         if _shared.users == 0:
-            _shared.limit = _blas().limit(limits=1)
+            _shared.blas_threads = [library.get_num_threads() for library in _blas()]
+            for library in _blas():
+                library.set_num_threads(1)
         _shared.users += 1
     try:
         yield
@@ -64,7 +66,8 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         with _shared.lock:
             _shared.users -= 1
             if _shared.users == 0:
-                _shared.limit.restore_original_limits()
+                for library, count in zip(_blas(), _shared.blas_threads, strict=True):
+                    library.set_num_threads(count)
 
 
 def _resolve(n_jobs: int | None) -> int:
