@@ -110,7 +110,7 @@ def test_large_data_get_landmarks_and_an_impossible_exact_fit_is_refused(monkeyp
     model = Isomap().fit(X)
     assert model.n_landmarks_ is not None
     assert reference.worst_r2(model.embedding_, flat) > 0.99
-    monkeypatch.setattr("nearfit.manifold.isomap.available_bytes", lambda: 10**9)
+    monkeypatch.setattr("nearfit.runtime.memory.available_bytes", lambda: 10**9)
     with pytest.raises(ValueError, match=r"1\.8 GB.*Set n_landmarks"):
         Isomap(n_landmarks=None).fit(X)
 

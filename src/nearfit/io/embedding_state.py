@@ -44,7 +44,7 @@ def restore_isomap(archive: Archive) -> Any:
         _restore_graph(archive, "graph", n),
         archive.take("landmarks", "i", [None], below=n),
     )
-    is_whole = graph.degrees.all() and graph.pieces("strong")[0] == 1
+    is_whole = graph.degrees.all() and not graph.groups[0].any()
     require(
         is_whole and len(landmarks) and offsets.shape[1] <= model.n_components_, "its map is broken"
     )

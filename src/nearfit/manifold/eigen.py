@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from nearfit.runtime.arrays import Floats
 
 _TOLERANCE, _ROUNDING = 1e-8, 1e-13
 _BLOCKS_PER_RESTART = 16
-_DENSE_ROWS = 48
+_DENSE_ROWS, _MOST_STEPS = 48, 2000
 
 
 class NotConverged(ValueError):
@@ -17,12 +17,13 @@ class NotConverged(ValueError):
 
 
 def leading_eigenpairs(
-    apply: Callable[[Floats], Floats], start: Floats, count: int, max_steps: int = 2000
+    apply: Callable[[Floats], Floats], start: Floats, count: int, noise: float = 0.0
 ) -> tuple[Floats, Floats]:
     """The `count` largest eigenvalues, largest first, with their eigenvectors as rows.
 
     `apply` maps vectors, a row each, to their images. A block of vectors finds repeated
-    eigenvalues, which symmetric data have, and shares each pass over the operator's memory.
+    eigenvalues, which symmetric data have, and shares each pass over the operator's memory. If it
+    inverts a matrix, `noise` is that matrix's rounding, which no eigenvalue can be sharper than.
     """
     size, n = start.shape
     if n <= max(_DENSE_ROWS, 6 * size):
@@ -31,7 +32,7 @@ def leading_eigenpairs(
     most = min(_BLOCKS_PER_RESTART, n // size - 1) * size
     basis, projected = np.empty((most, n)), np.zeros((most, most))
     block, used = _orthonormal(start), 0
-    for _ in range(max_steps):
+    for _ in range(_MOST_STEPS):
         basis[used : used + size] = block
         used += size
         known, rest = basis[:used], apply(block)
@@ -41,10 +42,13 @@ def leading_eigenpairs(
         values, mixes = np.linalg.eigh(projected[:used, :used])
         values, mixes = values[::-1], mixes.T[::-1]
         residuals = np.linalg.norm(mixes[:count, -size:] @ rest / (abs(values[0]) or 1), axis=1)
-        if np.all(residuals <= _TOLERANCE * np.abs(values[:count] / (values[0] or 1)) + _ROUNDING):
+        sizes = np.abs(values[:count])
+        if np.all(residuals <= (_TOLERANCE + noise * sizes) * sizes / (sizes[0] or 1) + _ROUNDING):
             return values[:count], mixes[:count] @ known
         block = _orthonormal(rest)
-        block = _orthonormal(block - (block @ known.T) @ known)
+        # Normalising a block that has nearly lost its rank magnifies what rounding left in it.
+        if np.abs(overlap := block @ known.T).max() > _ROUNDING:
+            block = _orthonormal(block - overlap @ known)
         if used == most:
             used = most // size // 2 * size
             basis[:used] = mixes[:used] @ known
@@ -60,5 +64,11 @@ def random_block(size: int, n: int) -> Floats:
     return np.random.default_rng(0).random((size, n)) - 0.5
 
 
+def centered(vectors: Floats) -> Floats:
+    """Rows less their means."""
+    return vectors - vectors.sum(axis=1, keepdims=True) / vectors.shape[1]
+
+
 def _orthonormal(vectors: Floats) -> Floats:
-    return linalg.qr(vectors.T, mode="economic", check_finite=False)[0].T
+    reflectors, scales, *_ = lapack.dgeqrf(vectors.T)
+    return lapack.dorgqr(reflectors, scales, overwrite_a=True)[0].T

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearfit.manifold import paths
-from nearfit.manifold.eigen import leading_eigenpairs, random_block
+from nearfit.manifold.eigen import centered, leading_eigenpairs, random_block
 from nearfit.manifold.scaling import Scaling, make_projector, scale_table
 from nearfit.neighbors.graph import Graph
 from nearfit.neighbors.tree import build_tree
@@ -42,12 +42,11 @@ def scale_exactly(graph: Graph, pilots: Ints, dims: int, clock: Clock, client: A
         means: list[Floats] = []
 
         def apply(vectors: Floats) -> Floats:
-            centered = vectors - vectors.mean(axis=1, keepdims=True)
+            block = centered(vectors)
             # The first pass also finds each node's mean squared distance, for `transform`.
-            images = multiply(centered if means else np.vstack([centered, np.full(n, 1 / n)]))
+            images = multiply(block if means else np.vstack([block, np.full(n, 1 / n)]))
             means.append(images[-1])
-            images = images[: len(vectors)]
-            return -0.5 * (images - images.mean(axis=1, keepdims=True))
+            return -0.5 * centered(images[: len(vectors)])
 
         values, vectors = leading_eigenpairs(apply, start, dims)
     projector = make_projector(values, vectors, dims)

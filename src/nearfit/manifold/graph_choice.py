@@ -109,7 +109,7 @@ class _Builder:
         self.bridging = find_bridges(search.space, widest)
         pool = Edges(*map(np.concatenate, zip(widest.edges, self.bridging.bridges, strict=True)))
         # These edges join the sparsest graph, and so every other.
-        self._backbone = spanning_edges(self._mutual(min(ladder)).pieces()[1], pool)
+        self._backbone = spanning_edges(self._mutual(min(ladder)).pieces(), pool)
 
     def build(self, k: int, kind: str, guide: Floats | None) -> Graph:
         if kind == "union":

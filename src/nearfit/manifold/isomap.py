@@ -1,6 +1,7 @@
 """Isomap: shortest paths through the neighbour graph, then classical scaling."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,11 +20,10 @@ from nearfit.runtime import cluster
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced, inverse_permutation
 from nearfit.runtime.checks import check_count, is_auto
 from nearfit.runtime.clock import Clock
-from nearfit.runtime.memory import available_bytes
+from nearfit.runtime.memory import check_memory
 
 MAX_EXACT_ROWS = 20_000
 _PILOTS = 8
-_ALWAYS_FITS = 200_000_000
 
 
 class Isomap(Embedding):
@@ -176,31 +176,16 @@ class Isomap(Embedding):
 
     def _count_landmarks(self, n: int, dims: int, client: Any) -> int | None:
         """None for an exact fit, which is refused here if it cannot be held."""
-        wanted = self.n_landmarks
-        if wanted is not None and not is_auto(wanted):
-            count = check_count("n_landmarks", wanted, dims + 1)
-            if count < n:
-                _check_memory(8 * n * count, client=None, remedy="Lower n_landmarks.")
-                return count
-        needed = exact.bytes_needed(n)
-        if (
-            is_auto(wanted)
-            and n > MAX_EXACT_ROWS
-            and (client is None or needed > cluster.usable_memory(client))
-        ):
-            return max(100, min(300, 30_000_000 // n), 3 * dims)
-        _check_memory(needed, client, "Set n_landmarks, or fit on a larger Dask cluster.")
+        wanted, needed = self.n_landmarks, exact.bytes_needed(n)
+        room = None if client is None else partial(cluster.usable_memory, client)
+        if is_auto(wanted):
+            if n > MAX_EXACT_ROWS and (room is None or needed > room()):
+                return max(100, min(300, 30_000_000 // n), 3 * dims)
+        elif wanted is not None and (count := check_count("n_landmarks", wanted, dims + 1)) < n:
+            check_memory(8 * n * count, "Isomap", "Lower n_landmarks.")
+            return count
+        check_memory(needed, "Exact Isomap", "Set n_landmarks, or fit on a larger Dask cluster.", room)
         return None
-
-
-def _check_memory(needed: int, client: Any, remedy: str) -> None:
-    if needed > _ALWAYS_FITS:
-        room = available_bytes() if client is None else cluster.usable_memory(client)
-        if needed > room:
-            raise ValueError(
-                f"Isomap would need {needed / 1e9:,.1f} GB of memory for its distances, and "
-                f"{room / 1e9:,.1f} GB is free. {remedy}"
-            )
 
 
 def _arrange(

@@ -15,6 +15,7 @@ from nearfit.runtime.arrays import Floats, Ints
 
 # A direction with less than this share of a patch's variance is rounding.
 _EMPTY = 1e-13
+_TIE_BREAK = 1e-3
 
 
 class Patches(NamedTuple):
@@ -71,7 +72,9 @@ def hessian_costs(patches: Patches, dims: int) -> Floats:
         norms = np.linalg.norm(rest, axis=1, keepdims=True)
         frame.append(rest / np.where(norms > _EMPTY**0.5, norms, np.inf))
     quadratics = np.stack(frame[1 + len(tangents) :], axis=2)
-    return quadratics @ quadratics.mT
+    costs = quadratics @ quadratics.mT
+    # On a curve that is one constraint a patch, and equal patches would leave free directions.
+    return costs + _TIE_BREAK * ltsa_costs(patches, 1) if dims == 1 else costs
 
 
 def flatness(values: Floats, dims: int) -> Floats:

@@ -4,17 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import SuperLU, splu
 
-from nearfit.manifold.eigen import leading_eigenpairs, random_block
+from nearfit.manifold.eigen import centered, leading_eigenpairs, random_block
+from nearfit.manifold.sparse_lu import factorize
 from nearfit.neighbors.graph import Graph
 from nearfit.runtime.arrays import Floats
-from nearfit.runtime.threads import blocks, map_blocks
 
 # Just enough to lift a singular cost above its own rounding.
 _SHIFT = 1e-13
 _LEAST_PIN = 1e-5
-_THREADED_ROWS = 3000
+_SPARE_VECTORS = 2
 
 
 def of_residuals(graph: Graph, weights: Floats, dims: int) -> tuple[Floats, float]:
@@ -24,61 +23,41 @@ def of_residuals(graph: Graph, weights: Floats, dims: int) -> tuple[Floats, floa
     a diagonal entry pins its null vector, the constant. That entry must be one where the left null
     vector is not tiny, so a second try follows a bad first guess.
     """
-    n = len(graph)
-    pin, negated = int(np.bincount(graph.heads).argmax()), graph.matrix(-weights)
-    groups = graph.pieces("strong")[1]
-    if groups.any():
-        is_open = np.zeros(groups.max() + 1, dtype=bool)
-        tails = groups[graph.edges.tails]
-        is_open[tails[tails != groups[graph.heads]]] = True
-        pin = int(np.argmax(np.bincount(graph.heads, minlength=n) * ~is_open[groups]))
+    n, firsts = len(graph), graph.starts[:-1]
+    nodes, (groups, is_closed) = np.arange(n), graph.groups
+    pin = int(np.argmax(np.bincount(graph.heads, minlength=n) * is_closed[groups]))
+    layout = np.insert(graph.heads, firsts, nodes), (graph.starts + np.arange(n + 1)).astype(np.int32)
     for _ in range(2):
-        unit = 1.0 * (np.arange(n) == pin)
-        transposed = _factor(negated + sparse.diags_array(1 + unit, format="csr"))
-        left = transposed.solve(unit)
+        unit = 1.0 * (nodes == pin)
+        solve = factorize(sparse.csr_array((np.insert(-weights, firsts, 1 + unit), *layout), (n, n)))
+        left = solve(unit[None], True)[0]
         pin = int(np.abs(left).argmax())
         if abs(left[pin]) * _LEAST_PIN < 1:
             break
     left /= np.linalg.norm(left)
 
-    def solve(vectors: Floats) -> Floats:
-        half = transposed.solve(vectors.T).T
+    def invert(vectors: Floats) -> Floats:
+        half = solve(vectors, True)
         half -= (half @ left)[:, None] * left
-        return transposed.solve(half.T, "T").T
+        return solve(half, False)
 
-    return _bottom(solve, n, dims)
+    return _bottom(invert, n, dims)
 
 
 def of_costs(costs: sparse.csr_array, dims: int) -> tuple[Floats, float]:
     """Minimise ``y' M y``, for a positive semi-definite M."""
-    n = costs.shape[0]
-    factors = _factor(
-        costs + _SHIFT * (costs.diagonal().mean() or 1) * sparse.eye_array(n, format="csr")
-    )
-    return _bottom(lambda vectors: factors.solve(vectors.T).T, n, dims)
+    n, shift = costs.shape[0], _SHIFT * (costs.diagonal().mean() or 1)
+    solve = factorize(costs + shift * sparse.eye_array(n, format="csr"))
+    return _bottom(lambda vectors: solve(vectors, False), n, dims, 1e-3 * shift)
 
 
-def _factor(matrix: sparse.csr_array) -> SuperLU:
-    """The factors of the transpose, which SuperLU can read without a copy."""
-    return splu(
-        matrix.T,
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=1e-3,
-        relax=1,
-        panel_size=3,
-        options={"SymmetricMode": True},
-    )
-
-
-def _bottom(solve: Callable[[Floats], Floats], n: int, dims: int) -> tuple[Floats, float]:
+def _bottom(invert: Callable[[Floats], Floats], n: int, dims: int, noise: float = 0.0) -> tuple[Floats, float]:
     """The eigenvectors as columns, and the sum of their eigenvalues."""
 
     def apply(vectors: Floats) -> Floats:
-        centered, size = vectors - vectors.mean(axis=1, keepdims=True), max(1, len(vectors) // 4)
-        parts = blocks(len(vectors), size if n >= _THREADED_ROWS else len(vectors))
-        images = np.vstack(map_blocks(lambda part: solve(centered[part]), parts, "Solving"))
-        return images - images.mean(axis=1, keepdims=True)
+        return centered(invert(centered(vectors)))
 
-    start = random_block(dims, n)
-    values, vectors = leading_eigenpairs(apply, start - start.mean(axis=1, keepdims=True), dims)
+    # One step ahead, the first block is already close, and the basis stays small.
+    start = apply(random_block(dims + _SPARE_VECTORS, n))
+    values, vectors = leading_eigenpairs(apply, start, dims, noise)
     return vectors.T, float(np.sum(1 / values))

@@ -138,9 +138,21 @@ class Graph:
         renumbered = Graph(rows.starts, numbers[rows.heads], rows.lengths)
         return renumbered if len(nodes) == len(self) else renumbered.where(renumbered.heads >= 0)
 
-    def pieces(self, connection: str = "weak") -> tuple[int, Ints]:
-        """The number of connected pieces, and the piece of each node."""
-        return connected_components(self.matrix(), connection=connection)
+    @cached_property
+    def groups(self) -> tuple[Ints, Flags]:
+        """Each node's strongly connected group, and whether no edge leaves each group."""
+        n_groups, groups = connected_components(self.matrix(), connection="strong")
+        is_closed = np.ones(n_groups, dtype=bool)
+        if n_groups > 1:
+            tails = np.repeat(groups, self.degrees)
+            is_closed[tails[tails != groups[self.heads]]] = False
+        return groups, is_closed
+
+    def pieces(self) -> Ints:
+        """The connected piece of each node."""
+        if self.groups[1].sum() == 1:
+            return np.zeros(len(self), dtype=np.int32)
+        return connected_components(self.matrix(), connection="weak")[1]
 
     def patches(self) -> Iterator[tuple[Ints, Ints]]:
         """Blocks of nodes of equal degree, each with the positions of its nodes' edges."""

@@ -37,8 +37,8 @@ class Bridging(NamedTuple):
 
 def find_bridges(space: Space, graph: Graph) -> Bridging:
     """The fewest, shortest edges that make the graph connected, by Boruvka's rounds."""
-    n_pieces, pieces = graph.pieces()
-    if n_pieces == 1:
+    pieces = graph.pieces()
+    if not pieces.any():
         return Bridging(pieces, NO_EDGES, np.inf)
     groups, found = pieces, []
     while groups.max() > 0:
@@ -69,16 +69,13 @@ def open_closed_groups(graph: Graph) -> tuple[Graph, int]:
     Their nodes also take as neighbours the nodes that point to them.
     """
     n_opened = 0
-    while (strong := graph.pieces("strong"))[0] > 1:
-        groups, edges = strong[1], graph.edges
-        crossing = edges.take(groups[edges.tails] != groups[edges.heads])
-        sizes = np.bincount(groups)
-        sizes[groups[crossing.tails]] = 0
-        sizes[sizes.argmax()] = 0
-        if not sizes.any():
-            break
-        n_opened += np.count_nonzero(sizes)
-        graph = graph.plus(crossing.take(sizes[groups[crossing.heads]] > 0).reversed())
+    while graph.groups[1].sum() > 1:
+        (groups, is_closed), edges = graph.groups, graph.edges
+        is_opened = is_closed.copy()
+        is_opened[np.argmax(np.bincount(groups) * is_closed)] = False
+        n_opened += is_opened.sum()
+        entering = (groups[edges.tails] != groups[edges.heads]) & is_opened[groups[edges.heads]]
+        graph = graph.plus(edges.take(entering).reversed())
     return graph, int(n_opened)
 
 

@@ -1,7 +1,9 @@
 """How much memory a job may take."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+_ALWAYS_FITS = 200_000_000
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -12,3 +14,12 @@ def available_bytes() -> int:
     limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
     free = int(psutil.virtual_memory().available)
     return min(free, int(limit)) if limit.isdigit() else free
+
+
+def check_memory(needed: float, who: str, remedy: str, room: Callable[[], float] | None = None) -> None:
+    """Refuse at once what would not fit in this machine, or in `room`."""
+    if needed > _ALWAYS_FITS and needed > (free := (room or available_bytes)()):
+        raise ValueError(
+            f"{who} would need {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
+            f"{remedy}"
+        )
