@@ -149,9 +149,24 @@ def test_damaged_files_raise_only_clear_errors(read, random, form):
 
 @pytest.mark.parametrize(
     "style",
-    ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%Y", "%d-%b-%y", "%B %d, %Y",
-     "%d %B %Y", "%Y年%m月%d日", "%Y%m%d", "%Y-%m-%dT%H:%M:%S", "%m/%d/%Y %I:%M %p", "%a, %d %b %Y"],
-)  # fmt: skip
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%m/%d/%y",
+        "%d-%b-%Y",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%d %B %Y",
+        "%Y年%m月%d日",
+        "%Y%m%d",
+        "%Y-%m-%dT%H:%M:%S",
+        "%m/%d/%Y %I:%M %p",
+        "%a, %d %b %Y",
+    ],
+)
 def test_dates(read, style):
     days = pd.date_range("2020-01-05", periods=6, freq="9D")
     table = read(pd.DataFrame({"day": days.strftime(style), "y": VALUES[:, 0]}).to_csv(index=False))
@@ -268,12 +283,22 @@ def test_a_compression_bomb(read, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "shape"),
     [
-        ("ex0.txt", (200, 3)), ("ex1.txt", (200, 3)), ("abalone.txt", (4177, 9)), ("frey_rawface.mat", (560, 1965)),
-        ("isomap_faces_32x32.npz", (698, 1024)), ("mnist_5k.npz", (5000, 784)), ("coil20_32x32.npz", (1440, 1024)),
-        ("mcycle.csv", (133, 2)), ("ethanol.csv", (88, 3)), ("airquality.csv", (153, 6)), ("co2_weekly.csv", (2284, 2)),
-        ("nist_loess.csv", (21, 3)), ("california_housing.csv.gz", (20640, 10)), ("pbmc3k_gene_mean_var.csv.gz", (13714, None)),
+        ("ex0.txt", (200, 3)),
+        ("ex1.txt", (200, 3)),
+        ("abalone.txt", (4177, 9)),
+        ("frey_rawface.mat", (560, 1965)),
+        ("isomap_faces_32x32.npz", (698, 1024)),
+        ("mnist_5k.npz", (5000, 784)),
+        ("coil20_32x32.npz", (1440, 1024)),
+        ("mcycle.csv", (133, 2)),
+        ("ethanol.csv", (88, 3)),
+        ("airquality.csv", (153, 6)),
+        ("co2_weekly.csv", (2284, 2)),
+        ("nist_loess.csv", (21, 3)),
+        ("california_housing.csv.gz", (20640, 10)),
+        ("pbmc3k_gene_mean_var.csv.gz", (13714, None)),
     ],
-)  # fmt: skip
+)
 def test_public_data_have_their_shapes(shared, name, shape):
     table = read_table(shared / name, ReadOptions())
     assert len(table) == shape[0]

@@ -179,7 +179,10 @@ def test_bad_input_names_its_cause(make, rows, options, message):
 
 def test_a_curve_unrolls(make, random):
     t = np.linspace(0, 10, 300) + 0.02 * random.random(300)
-    assert reference.worst_r2(make(n_components=1).fit_transform(np.c_[np.cos(t), np.sin(t), t]), t) > 0.98
+    assert (
+        reference.worst_r2(make(n_components=1).fit_transform(np.c_[np.cos(t), np.sin(t), t]), t)
+        > 0.98
+    )
 
 
 def test_a_query_outside_every_radius(make):

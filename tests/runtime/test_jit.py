@@ -48,7 +48,8 @@ def test_an_edited_helper_in_another_file_is_not_served_from_the_cache(tmp_path)
     (tmp_path / "user.py").write_text(
         header + "from nearfit.helper import step\n@jit\ndef run():\n    return step()\n"
     )
-    code = "import sys, nearfit; nearfit.__path__.append(sys.argv[1])\nfrom nearfit.user import run; print(run())"
+    code = "import sys, nearfit; nearfit.__path__.append(sys.argv[1])\n"
+    code += "from nearfit.user import run; print(run())"
     for value in ("1", "2"):
         (tmp_path / "helper.py").write_text(
             header + f"@jit(inner=True)\ndef step():\n    return {value}\n"

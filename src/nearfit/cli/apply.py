@@ -38,7 +38,8 @@ def apply(
     from nearfit.runtime import cluster
 
     results.check_targets([model_file, file], out)
-    model, notes = nearfit.load(model_file), []
+    model = nearfit.load(model_file)
+    notes: list[str] = []
     model.n_jobs = jobs
 
     def outputs(client: Any) -> Iterator[Any]:
@@ -50,7 +51,8 @@ def apply(
             n_rows, n_empty = n_rows + len(table), n_empty + output[-len(new)].null_count
             notes[:] = [
                 describe_reading(file, table, n_rows),
-                f"Added {', '.join(output.column_names[-len(new) :])}; {n_empty:,} rows with missing values got none.",
+                f"Added {', '.join(output.column_names[-len(new) :])}; {n_empty:,} rows with "
+                "missing values got none.",
                 *renamed,
             ]
             yield output

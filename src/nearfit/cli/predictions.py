@@ -10,6 +10,7 @@ from nearfit.cli.samples import spread
 from nearfit.io.column import Column
 from nearfit.io.table import Table, list_names
 from nearfit.regression.smoothing import name_results
+from nearfit.runtime.arrays import complete_rows
 
 NewColumns = list[tuple[str, Any]]
 
@@ -37,7 +38,8 @@ def match_columns(
             return table.columns
         if absent:
             raise ValueError(
-                f"The model needs {list_names(absent)}, which the file lacks. {table.listing()} Rename them to match."
+                f"The model needs {list_names(absent)}, which the file lacks. {table.listing()} "
+                "Rename them to match."
             )
         columns = list(filter(None, found))
     if len(columns) != n:
@@ -62,7 +64,7 @@ def predict(inputs: Any, model: Any, band: str = "confidence") -> NewColumns:
     """The columns that a model adds for what `smooth_inputs` returned, or for rows of features."""
     if isinstance(inputs, tuple):
         return name_results(model.predict_with_band(*inputs, kind=band), model.y_names)
-    kept = ~np.isnan(inputs).any(axis=1)
+    kept = complete_rows(inputs)
     rows = inputs[kept] if kept.any() else np.ones((1, inputs.shape[1]))
     if hasattr(model, "feature_names_in_"):
         rows = pd.DataFrame(rows, columns=model.feature_names_in_, copy=False)

@@ -34,7 +34,8 @@ def recognize(
     label: Annotated[
         str | None,
         option(
-            "The column of classes. By default, one called label or class, the text column, or the last.",
+            "The column of classes. By default, one called label or class, the text column, or "
+            "the last.",
             "--label",
             "--labels",
             metavar="COL",

@@ -14,7 +14,7 @@ from nearfit.io.column import Column
 from nearfit.io.images import read_images
 from nearfit.io.read import read_table
 from nearfit.io.table import ReadOptions, Table, list_names, numbered_rows
-from nearfit.runtime.arrays import Flags, Floats
+from nearfit.runtime.arrays import Flags, Floats, complete_rows
 
 _LABEL_NAMES = ("label", "labels", "class", "target", "gnd", "species", "category", "y")
 
@@ -79,6 +79,7 @@ def load_samples(
     needs_label: bool = False,
 ) -> Samples:
     """The features and the label. Rows with a missing feature, or a needed label, are left out."""
+    shape: tuple[int, int] | None
     if path.is_dir():
         if columns is not None:
             raise ValueError("--columns does not apply to a folder of images. Leave it out.")
@@ -104,7 +105,7 @@ def load_samples(
         raise ValueError(
             f"{path} has no subfolders. Put the images of each class in a subfolder of its own."
         )
-    kept = ~np.isnan(X).any(axis=1)
+    kept = complete_rows(X)
     if marker is not None and needs_label:
         kept &= ~np.equal(marker.labels(), None)  # type: ignore[call-overload]
     if not kept.any():

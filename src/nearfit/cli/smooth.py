@@ -16,7 +16,8 @@ def smooth(
     x: Annotated[
         str | None,
         option(
-            "The predictors, by name or number. By default, the other numeric columns, or else the dates.",
+            "The predictors, by name or number. By default, the other numeric columns, or else "
+            "the dates.",
             metavar="COLS",
         ),
     ] = None,
@@ -131,8 +132,9 @@ def _choose_columns(table: Any, x: str | None, y: str | None, taken: list[Any]) 
     )
     if not predictors or not responses:
         raise ValueError(
-            "Smoothing needs a column of numbers for y, and another of numbers or dates for x. Name "
-            f"them with --x and --y. {table.listing()} The file was read as: {table.describe()}."
+            "Smoothing needs a column of numbers for y, and another of numbers or dates for x. "
+            f"Name them with --x and --y. {table.listing()} The file was read as: "
+            f"{table.describe()}."
         )
     return predictors, responses
 
@@ -166,16 +168,19 @@ def _describe(fit: Any) -> list[str]:
     first = next(iter(fit.models.values()))
     settings, origin = first.settings, "chosen by corrected AIC" if first.curve else "as given"
     lines = [
-        f"Smoothed {list_names(fit.y_names)} against {list_names([axis.name for axis in fit.axes])}: "
-        f"{settings.kernel_name} kernel, degree {settings.degree}{', robust' * bool(settings.robust_iterations)}, width {origin}.",
-        f"Used {results.count(len(fit.X) - fit.n_left_out, 'row')}; left out {fit.n_left_out:,} with missing values or no weight.",
+        f"Smoothed {list_names(fit.y_names)} against "
+        f"{list_names([axis.name for axis in fit.axes])}: {settings.kernel_name} kernel, degree "
+        f"{settings.degree}{', robust' * bool(settings.robust_iterations)}, width {origin}.",
+        f"Used {results.count(len(fit.X) - fit.n_left_out, 'row')}; left out {fit.n_left_out:,} "
+        "with missing values or no weight.",
     ]
     for key, name, model, scale in fit.curves():
         kind, width = fit.width_of(model)
         which = "".join([f"{key}: "] * fit.is_grouped + [f"{name}: "] * (len(fit.y_names) > 1))
         lines.append(
-            f"{which}{kind.removeprefix('n_')} {_format_width(width)}, {model.degrees_of_freedom:.1f} degrees "
-            f"of freedom, residual standard error {scale:.4g}."
+            f"{which}{kind.removeprefix('n_')} {_format_width(width)}, "
+            f"{model.degrees_of_freedom:.1f} degrees of freedom, residual standard error "
+            f"{scale:.4g}."
         )
     hidden = len(lines) - _MOST_SUMMARY_LINES
     return (

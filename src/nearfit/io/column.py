@@ -18,7 +18,7 @@ _IDENTIFIER = r"0\d+|\d{16,}"
 
 
 class Column:
-    """`settle` says how the whole file writes "decimal" marks or date "order", or None if unclear."""
+    """`settle` gives the file's "decimal" mark or date "order", or None if that is unclear."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Column:
 
     @cached_property
     def kind(self) -> str:
-        """One of "number", "date", "duration", "text" and "empty". A few bad cells do not change it."""
+        """One of "number", "date", "duration", "text" and "empty", whatever a few bad cells say."""
         if not self.is_text:
             return self._stored_kind()
         known = self._known.drop_null()

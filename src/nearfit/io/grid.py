@@ -145,7 +145,7 @@ def make_table(
     header = _align_header(layout.header, cells, filled[:, kept]) if layout.header else []
     header += [""] * (len(cells) - len(header))
     n_notes = _drop_footer(cells, filled, kept) if is_last else 0
-    has_data = filled[:, kept].any(axis=1)
+    has_data = filled[:, kept].sum(axis=1)
     if layout.header:
         n_named = max(j for j, name in enumerate(header) if name) + 1
         _check_overflow(cells[n_named:], kept, row_numbers, n_named)
@@ -191,8 +191,8 @@ def _check_overflow(extra: list[pa.Array], kept: Flags, row_numbers: Ints, n_nam
         if is_number.any():
             raise ValueError(
                 f"Row {row_numbers[is_number.argmax()]} has more cells than the header has names "
-                f"({n_named}). Name every column; or if the separator also stands inside numbers or "
-                "text, quote those cells or save the file with tabs."
+                f"({n_named}). Name every column; or if the separator also stands inside numbers "
+                "or text, quote those cells or save the file with tabs."
             )
 
 

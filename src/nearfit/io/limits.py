@@ -19,7 +19,8 @@ def check_shape(n_rows: int, n_columns: int) -> None:
     if n_rows * n_columns > MAX_CELLS:
         raise ValueError(
             f"The table has at least {n_rows:,} rows of {n_columns:,} columns, and the limit is "
-            f"{MAX_CELLS:,} cells. Fit on a sample with --save, then run `nearfit apply` on the rest."
+            f"{MAX_CELLS:,} cells. Fit on a sample with --save, then run `nearfit apply` on the "
+            "rest."
         )
 
 
@@ -27,8 +28,8 @@ def check_bytes(n_bytes: int) -> None:
     """Refuse a file that is too large once it is decompressed."""
     if n_bytes > MAX_BYTES:
         raise ValueError(
-            f"The file holds more than {MAX_BYTES / 1e9:g} GB once decompressed, which is the limit. "
-            "Fit on a sample with --save, then run `nearfit apply` on the rest."
+            f"The file holds more than {MAX_BYTES / 1e9:g} GB once decompressed, which is the "
+            "limit. Fit on a sample with --save, then run `nearfit apply` on the rest."
         )
 
 

@@ -68,6 +68,6 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise ValueError(
-            f"{path} is damaged or is not a nearfit model ({error}). Restore it from a copy, or fit "
-            "and save the model again."
+            f"{path} is damaged or is not a nearfit model ({error}). Restore it from a copy, or "
+            "fit and save the model again."
         ) from None

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
-    """Refuse, before any work is done, outputs that cannot be written or would destroy something."""
+    """Refuse, before any work, outputs that cannot be written or would destroy something."""
     targets = [path for path in outputs if path is not None and not _is_stream(path)]
     for i, target in enumerate(targets):
         for source in (path for path in inputs if path is not None):

@@ -80,10 +80,8 @@ def _dispatch(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
         yield from binary.read_parquet(path, options, in_parts)
     elif start.startswith(b"\x93NUMPY"):
         yield binary.read_npy(path, options)
-    elif (
-        start.startswith(b"MATLAB 5")
-        or start.startswith(b"MATLAB 7")
-        or (path.suffix.lower() == ".mat" and b"\0" in start)
+    elif start.startswith((b"MATLAB 5", b"MATLAB 7")) or (
+        path.suffix.lower() == ".mat" and b"\0" in start
     ):
         yield binary.read_mat(path, options)
     elif start.startswith(b"PK\x03\x04") and _holds_arrays(path):

@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from nearfit.runtime.arrays import Flags, Floats
 
-_MISSING = ["", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "none",
-            "nil", "missing", "\\n", "?", ".", "..", "-", "--", "---", "–", "—"]  # fmt: skip
+_MISSING_WORDS = r"na n/a n.a. n.a #n/a #na <na> nan -nan nat null none nil missing \n"
+_MISSING = ["", *_MISSING_WORDS.split(), "?", ".", "..", "-", "--", "---", "–", "—"]
 _MISSING_SET = pa.array(_MISSING)
 
 _SPACE = " \u00a0\u202f\u2009"

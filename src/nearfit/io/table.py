@@ -125,7 +125,8 @@ class Table:
     def _numbered(self, number: int) -> Column:
         if not 1 <= number <= len(self.names):
             raise ValueError(
-                f"There is no column {number}; they count from 1 to {len(self.names)}. {self.listing()}"
+                f"There is no column {number}; they count from 1 to {len(self.names)}. "
+                f"{self.listing()}"
             )
         return self.columns[number - 1]
 

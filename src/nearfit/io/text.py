@@ -59,7 +59,7 @@ def read_text(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
     )
     if not in_parts:
         parts = iter([_join(parts)])
-    used, part = None, next(parts)
+    used, part = None, next(parts, None)
     while part is not None:
         following = next(parts, None)
         is_whole = used is None and following is None
@@ -111,7 +111,7 @@ def _split(lines: list[str], sep: str) -> list[Row]:
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The first separator that gives even rows with numbers in them, unless spaces do far better."""
+    """The first separator that gives even rows with numbers, unless spaces do far better."""
     shares = {}
     for sep in _SEPARATORS:
         try:
@@ -209,6 +209,6 @@ def _check_complete(table: Table) -> None:
     if is_short.any():
         odd = is_short if 2 * is_short.sum() <= len(table) else ~is_short
         raise ValueError(
-            f"Row {table.row_numbers[odd.argmax()]} has a different number of cells from the others. "
-            "Write NaN for missing values, and quote text that holds spaces."
+            f"Row {table.row_numbers[odd.argmax()]} has a different number of cells from the "
+            "others. Write NaN for missing values, and quote text that holds spaces."
         )

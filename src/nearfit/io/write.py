@@ -25,7 +25,8 @@ def check_format(path: Path | None) -> None:
     """Refuse a name that asks for a format which nearfit does not write."""
     if path is not None and path.suffix.lower() not in _WRITERS:
         raise ValueError(
-            f"nearfit cannot write {path.suffix} files. End the name in .csv, .xlsx, .parquet or .npy."
+            f"nearfit cannot write {path.suffix} files. End the name in .csv, .xlsx, .parquet or "
+            ".npy."
         )
 
 

@@ -17,7 +17,7 @@ from nearfit.neighbors.repair import Bridging, drop_short_circuits
 from nearfit.neighbors.search import Search, attach
 from nearfit.neighbors.space import Metric, Space
 from nearfit.runtime import cluster
-from nearfit.runtime.arrays import Floats, Rows
+from nearfit.runtime.arrays import Floats, Ints, Rows
 from nearfit.runtime.checks import check_count, check_positive, is_auto, warn
 from nearfit.runtime.clock import Clock
 from nearfit.runtime.threads import threads
@@ -38,6 +38,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     metric_params: dict[str, Any] | None
     n_jobs: int | None
 
+    embedding_: Floats
+    bridges_: Ints
     n_neighbors_: int | None
     candidates_: list[Candidate]
     _space: Space
@@ -54,7 +56,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _place(self, queries: Rows, links: Graph) -> Floats:
         """Coordinates for new rows, given their edges to the nodes, nearest first."""
 
-    def transform(self, X: ArrayLike) -> Any:
+    def transform(self, X: Rows) -> Any:
         """Place new rows in the embedding. A fitted row gets its row of `embedding_`.
 
         Parameters

@@ -122,7 +122,7 @@ def estimate_dimension(search: Search, max_dimension: int = 20) -> IntrinsicDime
 
 
 def _levina_bickel(search: Search) -> tuple[Ints, Floats]:
-    """Levina and Bickel's estimate, averaging its inverse over points as MacKay and Ghahramani do."""
+    """Levina and Bickel's estimate. Averaging its inverse over points removes most of its bias."""
     space = search.space
     queries = space.rows[search.sample(_SAMPLED_NODES)]
     distances = space.nearest(queries, min(max(_SCALES) + 1, len(space)))[1][:, 1:]

@@ -107,7 +107,7 @@ class _Builder:
         self._search, widest = search, search.nearest(max(ladder))
         self._is_stray = find_strays(*search.table(max(ladder)))
         self.bridging = find_bridges(search.space, widest)
-        pool = Edges(*map(np.concatenate, zip(widest.edges, self.bridging.bridges, strict=True)))
+        pool = Edges.stack([widest.edges, self.bridging.bridges])
         # These edges join the sparsest graph, and so every other.
         self._backbone = spanning_edges(self._mutual(min(ladder)).pieces(), pool)
 

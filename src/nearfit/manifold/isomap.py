@@ -184,7 +184,9 @@ class Isomap(Embedding):
         elif wanted is not None and (count := check_count("n_landmarks", wanted, dims + 1)) < n:
             check_memory(8 * n * count, "Isomap", "Lower n_landmarks.")
             return count
-        check_memory(needed, "Exact Isomap", "Set n_landmarks, or fit on a larger Dask cluster.", room)
+        check_memory(
+            needed, "Exact Isomap", "Set n_landmarks, or fit on a larger Dask cluster.", room
+        )
         return None
 
 

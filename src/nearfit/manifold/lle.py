@@ -159,7 +159,8 @@ class LocallyLinearEmbedding(Embedding):
         if fit.n_opened and not self._chooses_graph:
             self.repairs_.append(
                 f"{fit.n_opened} groups of rows had neighbours only among themselves, which would "
-                "have taken an axis each, so they were given more. Larger neighbourhoods avoid this."
+                "have taken an axis each, so they were given more. Larger neighbourhoods avoid "
+                "this."
             )
         return fit.embedding * layout.orientation(fit.embedding), fit.bridging
 
@@ -191,7 +192,8 @@ def _embed_graph(search: Search, graph: Graph, variant: Variant, clock: Clock) -
     """Embed each piece by itself: together, each would shrink to a point."""
     with clock("graph"):
         bridging = find_bridges(search.space, graph)
-    parts, embedding = layout.members(bridging.pieces), np.zeros((len(graph), variant.dims))
+    parts = layout.members(bridging.pieces)
+    embedding: Floats = np.zeros((len(graph), variant.dims))
     cost, n_opened = 0.0, 0
     for part in parts:
         with clock("graph"):

@@ -26,10 +26,15 @@ def of_residuals(graph: Graph, weights: Floats, dims: int) -> tuple[Floats, floa
     n, firsts = len(graph), graph.starts[:-1]
     nodes, (groups, is_closed) = np.arange(n), graph.groups
     pin = int(np.argmax(np.bincount(graph.heads, minlength=n) * is_closed[groups]))
-    layout = np.insert(graph.heads, firsts, nodes), (graph.starts + np.arange(n + 1)).astype(np.int32)
+    layout = (
+        np.insert(graph.heads, firsts, nodes),
+        (graph.starts + np.arange(n + 1)).astype(np.int32),
+    )
     for _ in range(2):
         unit = 1.0 * (nodes == pin)
-        solve = factorize(sparse.csr_array((np.insert(-weights, firsts, 1 + unit), *layout), (n, n)))
+        solve = factorize(
+            sparse.csr_array((np.insert(-weights, firsts, 1 + unit), *layout), (n, n))
+        )
         left = solve(unit[None], True)[0]
         pin = int(np.abs(left).argmax())
         if abs(left[pin]) * _LEAST_PIN < 1:
@@ -51,7 +56,9 @@ def of_costs(costs: sparse.csr_array, dims: int) -> tuple[Floats, float]:
     return _bottom(lambda vectors: solve(vectors, False), n, dims, 1e-3 * shift)
 
 
-def _bottom(invert: Callable[[Floats], Floats], n: int, dims: int, noise: float = 0.0) -> tuple[Floats, float]:
+def _bottom(
+    invert: Callable[[Floats], Floats], n: int, dims: int, noise: float = 0.0
+) -> tuple[Floats, float]:
     """The eigenvectors as columns, and the sum of their eigenvalues."""
 
     def apply(vectors: Floats) -> Floats:

@@ -82,7 +82,7 @@ def _spread(graph: GraphArrays, leeway: Floats, source: int, distances: Floats, 
                 joins = np.uint8(reached < known) & ~waits[head]
                 waits[head] |= joins
                 end += np.uint64(joins)
-        size = np.int64(end)
+        size = int(np.int64(end))
     return n_reached
 
 

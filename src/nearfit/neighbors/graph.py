@@ -1,6 +1,6 @@
 """The immutable neighbour graph that both embeddings use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -23,6 +23,11 @@ class Edges(NamedTuple):
     tails: Ints
     heads: Ints
     lengths: Floats
+
+    @classmethod
+    def stack(cls, lists: Sequence["Edges"]) -> "Edges":
+        tails, heads, lengths = zip(*lists, strict=True)
+        return cls(np.concatenate(tails), np.concatenate(heads), np.concatenate(lengths))
 
     def take(self, which: Ints | Flags) -> "Edges":
         return Edges(self.tails[which], self.heads[which], self.lengths[which])
@@ -53,7 +58,7 @@ class Graph:
 
     @classmethod
     def from_table(cls, indices: Ints, distances: Floats, kept: Flags | None = None) -> "Graph":
-        """The graph with the `kept` entries of each row of a search's result, if they are finite."""
+        """The graph of the finite, `kept` entries of a search's result."""
         kept = np.isfinite(distances) if kept is None else kept & np.isfinite(distances)
         if kept.all():
             return cls(
@@ -113,8 +118,7 @@ class Graph:
 
     def joined_by(self, edges: Edges) -> "Graph":
         """With these edges too, in both directions."""
-        both = zip(edges, edges.reversed(), strict=True)
-        return self.plus(Edges(*map(np.concatenate, both)))
+        return self.plus(Edges.stack([edges, edges.reversed()]))
 
     def where(self, kept: Flags) -> "Graph":
         """With only the `kept` edges."""

@@ -47,7 +47,10 @@ class Products:
     def _convert(self, rows: Rows) -> tuple[Rows, Floats]:
         if self._is_sparse:
             return rows, rows.multiply(rows).sum(axis=1)
-        converted, norms = np.empty((len(rows), len(self._varying)), self._dtype), np.empty(len(rows))
+        converted, norms = (
+            np.empty((len(rows), len(self._varying)), self._dtype),
+            np.empty(len(rows)),
+        )
         for part in blocks(len(rows), 64):
             centered = (rows[part] - self._center) * (1 / self.unit)
             converted[part] = centered.take(self._varying, axis=1)

@@ -41,7 +41,7 @@ class Ranker:
         return found[~is_own].reshape(-1, k)
 
     def ranks(self, others: Ints) -> Ints:
-        """One more than the number of rows that are closer to each queried row than its `others`."""
+        """For each queried row's `others`, one more than the number of rows that are closer."""
         space, ranks = self._space, np.ones(others.shape, dtype=np.int64)
         is_wide = isinstance(space, FeatureSpace) and space.rows.shape[1] > _MAX_DIRECT_COLUMNS
 

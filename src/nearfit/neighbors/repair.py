@@ -44,7 +44,7 @@ def find_bridges(space: Space, graph: Graph) -> Bridging:
     while groups.max() > 0:
         found.append(_shortest_exits(space, groups))
         groups = _merge(groups, found[-1])
-    bridges = spanning_edges(pieces, Edges(*map(np.concatenate, zip(*found, strict=True))))
+    bridges = spanning_edges(pieces, Edges.stack(found))
     longest = np.quantile(graph.lengths, 0.99) if len(graph.lengths) else np.inf
     return Bridging(pieces, bridges, _FAR * float(longest))
 

@@ -24,7 +24,8 @@ class Search:
                 "Check that the right columns are in use."
             )
         self.space, self.nodes = space, nodes
-        self._indices, self._distances = np.empty((0, 0), np.int32), np.empty((0, 0))
+        self._indices: Ints = np.empty((0, 0), np.int32)
+        self._distances: Floats = np.empty((0, 0))
 
     @classmethod
     def of(cls, X: Rows, metric: Metric = Metric()) -> Self:  # noqa: B008
@@ -44,7 +45,8 @@ class Search:
         if k >= n:
             raise ValueError(
                 f"n_neighbors={k} needs more distinct rows than the {n} there are "
-                f"(n_samples={len(self.nodes)}). Lower it to at most {n - 1}, or leave it automatic."
+                f"(n_samples={len(self.nodes)}). Lower it to at most {n - 1}, or leave it "
+                "automatic."
             )
         if k > self._indices.shape[1]:
             _check_size(n * k, "n_neighbors")

@@ -70,7 +70,7 @@ class Space(ABC):
 
     @abstractmethod
     def grams(self, queries: Rows, members: Ints) -> Floats:
-        """For each query, the inner products of its offsets to the nodes in its row of `members`."""
+        """The inner products of each query's offsets to the nodes in its row of `members`."""
 
     def rank(self, most: int) -> int:
         """How many dimensions the nodes span, up to `most`, as far as the space can tell."""

@@ -54,7 +54,7 @@ def embedding(
     # In a fixed order, the last class would cover the others.
     shown = np.random.default_rng(0).permutation(shown)
     if color is None:
-        ax.scatter(*points[shown].T, size, COLORS[0], alpha=0.7, linewidths=0)
+        ax.scatter(points[shown, 0], points[shown, 1], size, COLORS[0], alpha=0.7, linewidths=0)
     else:
         _scatter_colored(points[shown], pd.Series(np.asarray(color)[shown]), size, key, ax)
     if images is not None:
@@ -69,7 +69,8 @@ def _scatter_colored(
     is_number = color.dtype.kind in "fiu"
     if is_number and (color.nunique() > MOST_LABELS or (color.dropna() % 1).any()):
         dots = ax.scatter(
-            *points.T,
+            points[:, 0],
+            points[:, 1],
             size,
             color,
             linewidths=0,
@@ -81,7 +82,9 @@ def _scatter_colored(
         return
     codes, classes = pd.factorize(color, sort=True)
     colors = [*palette(len(classes)), GREY]
-    ax.scatter(*points.T, size, to_rgba_array(colors)[codes], alpha=0.85, linewidths=0)
+    ax.scatter(
+        points[:, 0], points[:, 1], size, to_rgba_array(colors)[codes], alpha=0.85, linewidths=0
+    )
     if key is not None and len(classes) <= MOST_LABELS:
         handles = [Line2D([], [], marker="o", linestyle="", color=own) for own in colors[:-1]]
         names: Any = [f"{value:g}" for value in classes] if is_number else classes

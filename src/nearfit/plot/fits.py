@@ -46,7 +46,8 @@ def smooth(result: "Smooth", ax: Axes | None = None) -> Axes:
 
 def _curves(result: "Smooth", column: int, ax: Axes) -> None:
     axis, n_outputs = result.axes[column], len(result.y_names)
-    colors, lines, names = palette(len(result.models) * n_outputs), [], []
+    colors, names = palette(len(result.models) * n_outputs), []
+    lines: list[Any] = []
     size = thin(len(result.X))[1]
     for key in result.models:
         grid = result.grid(_CURVE_POINTS, key)
@@ -85,7 +86,7 @@ def _surface(result: "Smooth", columns: Sequence[int], ax: Axes) -> None:
     known = ~np.isnan(result.X).any(axis=1)
     X, (across, up) = result.X[known][:, columns], (result.axes[i] for i in columns)
     # Far from the data a fit is extrapolation, which would take over the colour scale.
-    cells = np.histogram2d(*X.T, bins=_SURFACE_POINTS)[0] > 0
+    cells = np.histogram2d(X[:, 0], X[:, 1], bins=_SURFACE_POINTS)[0] > 0
     reach = max(1, round(0.6 * _SURFACE_POINTS / cells.sum() ** 0.5))
     is_near = np.lib.stride_tricks.sliding_window_view(
         np.pad(cells, reach), (2 * reach + 1,) * 2

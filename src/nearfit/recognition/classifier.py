@@ -10,17 +10,22 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearfit.neighbors.distinct import sort_rows
-from nearfit.recognition.metric import Scatter, expand_intensities, look_like_intensities, principal_axes
+from nearfit.recognition.metric import (
+    Scatter,
+    expand_intensities,
+    look_like_intensities,
+    principal_axes,
+)
 from nearfit.recognition.rebuilding import Tuning, class_spaces, log_errors, tune
 from nearfit.runtime import cluster
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.checks import check_count, check_positive, is_auto
 from nearfit.runtime.threads import blocks, map_blocks, threads
 
-_SHRINKAGES, _NEIGHBORS = (1.0, 1e-2, 1e-4, 1e-8), (20, 5)
+_SHRINKAGES, _NEIGHBORS = [1.0, 1e-2, 1e-4, 1e-8], [30, 5]
 # Less shrinkage is only worth trying where there are enough rows to measure every direction.
 _ROWS_PER_COLUMN = 3
-_MOST_AXES = 500
+_MOST_AXES = 300
 
 
 class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
@@ -32,7 +37,7 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     n_neighbors : int or "auto", default="auto"
-        How many rows of each class rebuild a query. "auto" is 20, unless 5 is clearly better in
+        How many rows of each class rebuild a query. "auto" is 30, unless 5 is clearly better in
         cross-validation.
     shrinkage : float or "auto", default="auto"
         The metric damps the directions whose variance within classes is above this multiple of a
@@ -94,7 +99,9 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         rows, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        self.intensities_ = look_like_intensities(rows) if is_auto(self.intensities) else bool(self.intensities)
+        self.intensities_ = (
+            look_like_intensities(rows) if is_auto(self.intensities) else bool(self.intensities)
+        )
         self._brightest = max(float(rows.max()), 0.0) or 1.0
         # Copies would vouch for each other in cross-validation, and crowd out other neighbours.
         distinct = sort_rows(np.column_stack([rows, labels])).firsts
@@ -159,8 +166,8 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         return expand_intensities(rows / self._brightest) if self.intensities_ else rows
 
     def _options(self, n_rows: int, n_columns: int) -> list[Tuning]:
-        tried = slice(None if n_rows >= _ROWS_PER_COLUMN * n_columns else 1)
-        shrinkages, neighbors = list(_SHRINKAGES[tried]), list(_NEIGHBORS[tried])
+        tried = None if n_rows >= _ROWS_PER_COLUMN * n_columns else 1
+        shrinkages, neighbors = _SHRINKAGES[:tried], _NEIGHBORS[:tried]
         if not is_auto(self.shrinkage):
             shrinkages = [check_positive("shrinkage", self.shrinkage)]
         if not is_auto(self.n_neighbors):

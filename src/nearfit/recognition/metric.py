@@ -5,7 +5,7 @@ import numpy as np
 from nearfit.runtime.arrays import Floats, Ints
 
 # How much the directions between the class means are stretched.
-_STRETCH = 2.5
+_STRETCH = 2.0
 _EMPTY = 1e-12
 _FEWEST_INTENSITIES, _SIMILAR = 32, 0.3
 # Spreads the dark values, where images hold much of their detail.

@@ -81,7 +81,7 @@ def tune(rows: Floats, labels: Ints, options: list[Tuning], reg: float) -> Tunin
 
 
 def _calibrate(errors: Floats, truth: Ints) -> float:
-    """The sharpness of least log loss. One imagined mistake keeps a perfect score from certainty."""
+    """The sharpness of least log loss. One imagined mistake keeps it short of certainty."""
     gaps = np.minimum(errors - errors.min(axis=1, keepdims=True), 10.0)
     rows, runner_up = np.arange(len(truth)), np.argsort(gaps, axis=1)[:, 1]
     logs = (log_softmax(-sharpness * gaps, axis=1) for sharpness in _SHARPNESSES)

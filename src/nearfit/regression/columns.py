@@ -27,7 +27,8 @@ class Axis(NamedTuple):
             if np.isnan(values).all():
                 return np.full(len(values), np.nan)
             raise ValueError(
-                f"{self.name} was fitted on {self.kind}s but now holds {kind}s. Convert it to match."
+                f"{self.name} was fitted on {self.kind}s but now holds {kind}s. Convert it to "
+                "match."
             )
         if kind == "number":
             return values
@@ -127,7 +128,7 @@ def _split(data: Any, label: str) -> tuple[dict[str, Any], bool]:
 
 
 def _origin(values: Any) -> str:
-    known = values[~np.isnat(values)] if values.dtype.kind == "M" else []
+    known = values[~np.isnat(values)] if values.dtype.kind == "M" else values[:0]
     return str(known.min().astype("datetime64[s]")) if len(known) else ""
 
 

@@ -87,8 +87,7 @@ def interpolate_line(
     return result
 
 
-def interpolate(
-    exact: Exact, points: Floats, checked: slice, tolerance: float) -> Floats:
+def interpolate(exact: Exact, points: Floats, checked: slice, tolerance: float) -> Floats:
     """Estimates at `points`, with the rows in `checked` within about `tolerance` of exact."""
     cells, result = [_Cell(np.ascontiguousarray(points.T), np.arange(len(points)))], None
     while cells:

@@ -205,7 +205,9 @@ class Model:
 
     @cached_property
     def _noise(self) -> list[Floats]:
-        return [self._sites.sum_rows(self._weights * b**2) for b in self._robustness or [1.0]]
+        if self._robustness is None:
+            return [self._sites.sum_rows(self._weights)]
+        return [self._sites.sum_rows(self._weights * b**2) for b in self._robustness]
 
     def _estimate(
         self, X: Floats | None, with_variance: bool = False, n_targets: int = 1

@@ -165,7 +165,11 @@ def _weigh_rows(queries: Floats, offsets: Floats, n: int, kernel: Kernel, weight
         start = 0.0 - load(queries, (last + 2, lane))
         for axis in range(0, last + 1, 3):
             j, k = axis + 1 if axis < last else axis, axis + 2 if axis + 1 < last else axis
-            x, y, z = load(queries, (axis, lane)), load(queries, (j, lane)), load(queries, (k, lane))
+            x, y, z = (
+                load(queries, (axis, lane)),
+                load(queries, (j, lane)),
+                load(queries, (k, lane)),
+            )
             for row in range(n):
                 offset = x - offsets[axis, row]
                 squared = (load(weights, (row, lane)) if axis else start) + offset * offset

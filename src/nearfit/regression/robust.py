@@ -31,7 +31,9 @@ def robustness_weights(
 
 
 @jit
-def _bisquare(sizes: Floats, limit: float, weights: Floats, robustness: Floats, combined: Floats) -> None:
+def _bisquare(
+    sizes: Floats, limit: float, weights: Floats, robustness: Floats, combined: Floats
+) -> None:
     for row in range(len(sizes)):
         share = sizes[row] / limit if sizes[row] < limit else 1.0
         robustness[row] = (1 - share * share) ** 2

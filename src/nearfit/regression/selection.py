@@ -117,7 +117,9 @@ def _ladder(sites: Sites, basis: Basis, kernel: Kernel, n_independent: float) ->
         count = min(fewest * sites.n_rows // n_sites, sites.n_rows)
         widest = 2 * float(np.linalg.norm(np.ptp(sites.points, axis=0)))
         narrowest = (
-            np.median(kth_distances(sites, sample, count)) / GAUSSIANS_PER_WINDOW / replicates
+            float(np.median(kth_distances(sites, sample, count)))
+            / GAUSSIANS_PER_WINDOW
+            / replicates
         )
         steps = math.log(widest / max(narrowest, 1e-7 * widest), _STEP)
         return [Width("bandwidth", widest / _STEP**i) for i in range(int(steps), -1, -1)]

@@ -25,7 +25,17 @@ from nearfit.regression.weights import Kernel, weigh
 from nearfit.regression.windows import Windows
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.lanes import WIDTH, aligned, load, minimum, splat, sqrt, store, total, where_less
+from nearfit.runtime.lanes import (
+    WIDTH,
+    aligned,
+    load,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    total,
+    where_less,
+)
 
 _POWERS = 4 * WIDTH
 # Enough for 1e-16 while queries are within half a bandwidth of their anchor.
@@ -122,11 +132,15 @@ def _seek(columns: Floats, start: int, value: float) -> int:
         probe = start + stride if start + stride <= n else n + 1
         start += stride * (columns[0, probe - 1] < value)
     before = where_less(load(columns, (0, start)), value, 1.0, 0.0)
-    return start + int(total(before + where_less(load(columns, (0, start + WIDTH)), value, 1.0, 0.0)))
+    return start + int(
+        total(before + where_less(load(columns, (0, start + WIDTH)), value, 1.0, 0.0))
+    )
 
 
 @jit(inner=True)
-def _cut_windows(columns: Floats, windows: Windows, start: int, stop: int, size: int, cuts: Ints) -> None:
+def _cut_windows(
+    columns: Floats, windows: Windows, start: int, stop: int, size: int, cuts: Ints
+) -> None:
     """Cut each tile's rows into two cores and three edges. Both ends of a window move right."""
     for t in range((stop - start + size - 1) // size):
         first = start + t * size

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -66,6 +66,8 @@ class Sites:
     starts : where each site's rows begin in `order`, then the number of rows.
     """
 
+    order: Ints
+
     def __init__(self, rows: Floats) -> None:
         if rows.shape[1] == 1:
             self.order = np.argsort(rows[:, 0])
@@ -98,7 +100,7 @@ class Sites:
     def columns(self) -> Floats:
         return padded_columns(self.points)
 
-    def repeat(self, values: Floats) -> Floats:
+    def repeat(self, values: Any) -> Any:
         """Turn a value for each site, along the last axis, into one for each row of `order`."""
         if len(self.points) == self.n_rows:
             return values

@@ -10,7 +10,7 @@ import numpy as np
 from nearfit.regression.columns import Axis, Columns, read_columns
 from nearfit.regression.model import Model, check_band, check_weights
 from nearfit.regression.settings import Settings
-from nearfit.runtime.arrays import Flags, Floats, Ints
+from nearfit.runtime.arrays import Flags, Floats, Ints, complete_rows
 from nearfit.runtime.threads import threads
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def smooth(
     if any(axis.kind != "number" for axis in responses.axes):
         raise ValueError("y holds dates or durations. It must be numbers; is it swapped with x?")
     _check_length("y", len(Y), len(X))
-    usable = ~(np.isnan(X).any(axis=1) | np.isnan(Y).any(axis=1))
+    usable = complete_rows(X) & complete_rows(Y)
     if weights is not None:
         weights = np.nan_to_num(read_columns(weights, "weights").values[:, 0])
         usable &= check_weights(weights, len(X), "weights") > 0
@@ -294,7 +294,7 @@ class Smooth:
         n_results: int = 1,
     ) -> Floats:
         results = np.full((n_results, len(X), len(self.y_names)), np.nan)
-        known = ~np.isnan(X).any(axis=1)
+        known = complete_rows(X)
         with threads(self.n_jobs):
             for key, group in groups.items():
                 rows, model = _narrow(group, known), self.models.get(key)

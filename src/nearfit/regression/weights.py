@@ -57,7 +57,9 @@ def weigh_compactly(kernel: Kernel, distance: Lanes) -> Lanes:
     if kernel.outer == 0:
         return where_less(distance, 1.0 + EDGE, 1.0, 0.0)
     power = distance if kernel.inner == 1 else distance * distance
-    base = where_less(distance, 1.0 - EDGE, 1.0 - (power * distance if kernel.inner == 3 else power), 0.0)
+    base = where_less(
+        distance, 1.0 - EDGE, 1.0 - (power * distance if kernel.inner == 3 else power), 0.0
+    )
     weight = base if kernel.outer == 1 else base * base
     if kernel.outer % 3 == 0:
         weight *= base

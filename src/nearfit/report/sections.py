@@ -70,8 +70,9 @@ def comparison_tables(table: Comparison, title: str = "") -> list[Section]:
     return [
         Section(
             f"{title}Scores",
-            "Trustworthiness falls when far rows are drawn together, and continuity when neighbours are "
-            "torn apart; 1 is best for both. Residual variance is 0 when distances along the data are kept.",
+            "Trustworthiness falls when far rows are drawn together, and continuity when "
+            "neighbours are torn apart; 1 is best for both. Residual variance is 0 when "
+            "distances along the data are kept.",
             table=shown.drop(columns=times),
         ),
         Section(
@@ -112,8 +113,9 @@ def mistakes(
     shown = table.mistakes[:_MOST_MISTAKES]
     text = (
         f"The locally linear classifier made {len(table.mistakes)} on the first split"
-        f"{f', and these are the first {len(shown)}' * (len(shown) < len(table.mistakes))}. Beside each "
-        "are the nearest training samples of the class that it chose, and of the right one."
+        f"{f', and these are the first {len(shown)}' * (len(shown) < len(table.mistakes))}. "
+        "Beside each are the nearest training samples of the class that it chose, and of the "
+        "right one."
     )
     if images is None:
         rows = [(names[a], labels[a], labels[b], names[b], names[c]) for a, b, c in shown]

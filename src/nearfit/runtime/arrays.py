@@ -23,3 +23,8 @@ def inverse_permutation(order: Ints) -> Ints:
     positions = np.empty_like(order)
     positions[order] = np.arange(len(order))
     return positions
+
+
+def complete_rows(X: Floats) -> Flags:
+    """Which rows have no NaN."""
+    return np.asarray(~np.isnan(X).any(axis=1))

@@ -111,7 +111,7 @@ def wait(client: Any, futures: Sequence[Any], label: str) -> None:
 def stream(
     client: Any, work: Callable[[Any, Any], Any], items: Iterable[tuple[Any, Any]], shared: Any
 ) -> Iterator[tuple[Any, Any]]:
-    """Turn each ``(tag, item)`` into ``(tag, work(item, shared))``, in order and in bounded memory."""
+    """Turn each ``(tag, item)`` into ``(tag, work(item, shared))``, in order, a few at a time."""
     if client is None:
         yield from ((tag, work(item, shared)) for tag, item in items)
         return

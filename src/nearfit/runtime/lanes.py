@@ -44,7 +44,9 @@ _LANES = _LanesType("Lanes")
 class _PlainLanes(np.ndarray):
     """Lanes for the interpreter: `+=` makes a new value, as it does in compiled code."""
 
-    __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__
+    __iadd__: Any = np.ndarray.__add__
+    __isub__: Any = np.ndarray.__sub__
+    __imul__: Any = np.ndarray.__mul__
 
 
 def _plain(values: Any) -> Lanes:
@@ -260,7 +262,7 @@ def exp2(a: Lanes) -> Lanes:
 
 
 @jit(inner=True)
-def padded(n: int) -> int:
+def padded(n: Any) -> Any:
     """`n` rounded up to whole lanes."""
     return (n + WIDTH - 1) // WIDTH * WIDTH
 

@@ -16,7 +16,9 @@ def available_bytes() -> int:
     return min(free, int(limit)) if limit.isdigit() else free
 
 
-def check_memory(needed: float, who: str, remedy: str, room: Callable[[], float] | None = None) -> None:
+def check_memory(
+    needed: float, who: str, remedy: str, room: Callable[[], float] | None = None
+) -> None:
     """Refuse at once what would not fit in this machine, or in `room`."""
     if needed > _ALWAYS_FITS and needed > (free := (room or available_bytes)()):
         raise ValueError(

@@ -66,7 +66,7 @@ class _Sample(NamedTuple):
 
 
 def compare(
-    X: ArrayLike,
+    X: Rows,
     methods: Iterable[str] = ("isomap", "lle", "mlle", "ltsa"),
     n_neighbors: Any = (6, 12, "auto"),
     labels: ArrayLike | None = None,
@@ -251,8 +251,9 @@ def _recommend(table: pd.DataFrame) -> Recommendation:
     best = cells.loc[merit.round(6)[::-1].idxmax()]
     k = None if best["method"] == "pca" else "auto" if best["auto"] else int(best["n_neighbors"])
     others = merit[cells["method"] != best["method"]].groupby(cells["method"]).max().sort_values()
-    rivals = "".join(f", {TITLES[method]} {value:.4f}" for method, value in others[::-1].items())
-    reason = f"{describe_cell(best)} {measure} {merit[best.name]:.4f}{rivals.replace(',', ';', 1)}), in {best['seconds']:.2g} s."
+    rivals = ", ".join(f"{TITLES[method]} {value:.4f}" for method, value in others[::-1].items())
+    reason = f"{describe_cell(best)} {measure} {merit[best.name]:.4f}) in {best['seconds']:.2g} s."
+    reason += f" The best of the others: {rivals}." if rivals else ""
     return Recommendation(best["method"], k, reason)
 
 

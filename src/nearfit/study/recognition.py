@@ -14,7 +14,7 @@ from nearfit.neighbors.distinct import sort_rows
 from nearfit.neighbors.space import FeatureSpace
 from nearfit.recognition.classifier import LocallyLinearClassifier
 from nearfit.recognition.metric import principal_axes
-from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.arrays import Floats, Ints, Rows
 from nearfit.runtime.checks import check_count
 from nearfit.runtime.clock import Clock
 from nearfit.runtime.jit import once_compiled
@@ -36,7 +36,7 @@ _CURVE_SPLITS = 3
 
 
 class Mistake(NamedTuple):
-    """Rows of X: one that the classifier got wrong, and the nearest training rows of two classes."""
+    """A row that the classifier got wrong, and the nearest training rows of two classes."""
 
     row: int
     nearest_predicted: int
@@ -66,7 +66,7 @@ class Recognition(pd.DataFrame):
 
 
 def recognize(
-    X: ArrayLike,
+    X: Rows,
     y: ArrayLike,
     *,
     train_per_class: int = 5,
@@ -112,7 +112,7 @@ def recognize(
     usable = _distinct(X, labels)
     members = [usable[labels[usable] == label] for label in range(len(classes))]
     _check_classes(classes, members, train_per_class)
-    rows, curves, mistakes = [], [], []
+    rows, curves = [], []
     with threads(n_jobs):
         for repeat in range(check_count("repeats", repeats)):
             random = np.random.default_rng([random_state, repeat])
@@ -120,7 +120,8 @@ def recognize(
             split = _Split(X, labels, train, np.setdiff1d(usable, train), n_jobs)
             rows += [once_compiled(partial(split.score, method)) for method in TITLES]
             curves += split.curves() if repeat < _CURVE_SPLITS else []
-            mistakes = split.mistakes() if repeat == 0 else mistakes
+            if repeat == 0:
+                mistakes = split.mistakes()
     table = Recognition(_summarize(pd.DataFrame(rows)))
     table.curves = (
         pd.DataFrame(curves)
@@ -149,8 +150,9 @@ def _check_classes(classes: Any, members: list[Ints], train_per_class: int) -> N
             else "Check which column holds the classes"
         )
         raise ValueError(
-            f"Class {str(classes[sizes.argmin()])!r} has {sizes.min()} distinct samples, which leaves "
-            f"none to test after training on {train_per_class}. {remedy}, or remove that class."
+            f"Class {str(classes[sizes.argmin()])!r} has {sizes.min()} distinct samples, which "
+            f"leaves none to test after training on {train_per_class}. {remedy}, or remove that "
+            "class."
         )
 
 
@@ -223,7 +225,7 @@ class _Split:
             distances = np.linalg.norm(self._known[own] - self._unknown[query], axis=1)
             return int(self._train[own[distances.argmin()]])
 
-        wrong = np.flatnonzero(predicted != truth)
+        wrong = np.flatnonzero(predicted != truth).tolist()
         return [
             Mistake(int(self._test[i]), nearest(i, predicted[i]), nearest(i, truth[i]))
             for i in wrong
@@ -273,6 +275,7 @@ def _describe(table: pd.DataFrame, n_classes: int, train_per_class: int, repeats
     spread = f" ± {100 * best['accuracy_std']:.1f}" if repeats > 1 else ""
     against = "" if best["method"] == "raw" else f", against {raw['accuracy']:.1%} for raw features"
     return (
-        f"{TITLES[best['method']]} did best: {100 * best['accuracy']:.1f}{spread}% correct{against} "
-        f"({n_classes} classes, {train_per_class} training samples each, {repeats} split{'s' * (repeats > 1)})."
+        f"{TITLES[best['method']]} did best: {100 * best['accuracy']:.1f}{spread}% "
+        f"correct{against} ({n_classes} classes, {train_per_class} training samples each, "
+        f"{repeats} split{'s' * (repeats > 1)})."
     )

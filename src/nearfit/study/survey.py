@@ -35,7 +35,8 @@ class Survey(NamedTuple):
             f"{name.replace('_', ' ')} {value:.3f}" for name, value in self.scores.items()
         )
         return [
-            f"{self.title}, {model.n_components_} axes{f', {landmarks} landmarks' * bool(landmarks)}.",
+            f"{self.title}, {model.n_components_} "
+            f"axes{f', {landmarks} landmarks' * bool(landmarks)}.",
             f"Repairs: {' '.join(repairs) or 'none.'}",
             f"Estimated dimension: {self.dimension.dimension}.",
             f"Quality: {scores or 'too few rows to score'}.",

@@ -29,9 +29,10 @@ class Tour(NamedTuple):
         cells = table[(table["method"] == "isomap") & (table["n_samples"] == PAPER_SIZES[0])]
         fits = 1 - cells["truth_error"]
         return (
-            f"The size of a neighbourhood decides everything. On the {PAPER_SIZES[0]}-point swiss roll, "
-            f"Isomap's R² runs from {fits[~cells['auto']].min():.2f} to {fits[~cells['auto']].max():.2f} "
-            f"as k changes, and is {fits[cells['auto']].iloc[0]:.3f} when nearfit chooses the graph."
+            f"The size of a neighbourhood decides everything. On the {PAPER_SIZES[0]}-point swiss "
+            f"roll, Isomap's R² runs from {fits[~cells['auto']].min():.2f} to "
+            f"{fits[~cells['auto']].max():.2f} as k changes, and is "
+            f"{fits[cells['auto']].iloc[0]:.3f} when nearfit chooses the graph."
         )
 
 

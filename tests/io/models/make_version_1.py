@@ -1,4 +1,4 @@
-"""How the files in this folder were made. They stand for users' files, so never write them again."""
+"""How the files in this folder were made. They stand for users' files: never rewrite them."""
 
 import json
 from pathlib import Path

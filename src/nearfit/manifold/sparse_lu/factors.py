@@ -36,13 +36,18 @@ class Factors:
     def __init__(self, matrix: sparse.csr_array) -> None:
         transposed = matrix.tocsc()
         flags = [
-            sparse.csr_array((np.ones(own.nnz, bool), own.indices, own.indptr), own.shape) for own in (matrix, transposed)
+            sparse.csr_array((np.ones(own.nnz, bool), own.indices, own.indptr), own.shape)
+            for own in (matrix, transposed)
         ]
         self.fronts = fronts = make_fronts(eliminate(flags[0] + flags[1]))
         sizes = np.diff(fronts.starts)
         self._widest = widest = padded(int(sizes.max())) + 2 * WIDTH
         deepest = _deepest_stack(fronts, np.empty(len(sizes), np.int64))
-        check_memory(8 * (2 * fronts.offsets[-1] + widest**2 + deepest), "LLE", "Lower n_neighbors, or fit on a sample and transform the rest.")
+        check_memory(
+            8 * (2 * fronts.offsets[-1] + widest**2 + deepest),
+            "LLE",
+            "Lower n_neighbors, or fit on a sample and transform the rest.",
+        )
         self.lower, self.upper = aligned(2, fronts.offsets[-1] + 2 * WIDTH)
         work = _Work(
             aligned(1, widest**2)[0],
@@ -52,9 +57,21 @@ class Factors:
             np.full(matrix.shape[0], -1),
             np.empty(widest, np.uint32),
         )
-        calls = np.flatnonzero(np.diff(np.cumsum(fronts.n_pivots * sizes**2.0) // _PRODUCTS_PER_CALL)) + 1
+        calls = (
+            np.flatnonzero(np.diff(np.cumsum(fronts.n_pivots * sizes**2.0) // _PRODUCTS_PER_CALL))
+            + 1
+        )
         for start, stop in zip([0, *calls], [*calls, len(sizes)], strict=True):
-            _factor(_entries(matrix), _entries(transposed), fronts, int(start), int(stop), work, self.lower, self.upper)
+            _factor(
+                _entries(matrix),
+                _entries(transposed),
+                fronts,
+                int(start),
+                int(stop),
+                work,
+                self.lower,
+                self.upper,
+            )
 
     def solve(self, vectors: Floats, transposed: bool) -> Floats:
         """Solve with the matrix or its transpose, for right-hand sides that are rows."""
@@ -66,7 +83,9 @@ class Factors:
             _solve(self.fronts, first, second, lanes, aligned(self._widest, WIDTH))
             return lanes[:, :count].T
 
-        return np.ascontiguousarray(np.vstack(map_blocks(solve_block, blocks(len(vectors), WIDTH), "Solving")))
+        return np.ascontiguousarray(
+            np.vstack(map_blocks(solve_block, blocks(len(vectors), WIDTH), "Solving"))
+        )
 
 
 def _entries(matrix: Any) -> Entries:
@@ -86,10 +105,20 @@ def _deepest_stack(fronts: Fronts, tops: Ints) -> int:
 
 @jit
 def _factor(
-    rows: Entries, columns: Entries, fronts: Fronts, start: int, stop: int, work: _Work, lower: Floats, upper: Floats
+    rows: Entries,
+    columns: Entries,
+    fronts: Fronts,
+    start: int,
+    stop: int,
+    work: _Work,
+    lower: Floats,
+    upper: Floats,
 ) -> None:
     for front in range(start, stop):
-        nodes, n_pivots = fronts.nodes[fronts.starts[front] : fronts.starts[front + 1]], fronts.n_pivots[front]
+        nodes, n_pivots = (
+            fronts.nodes[fronts.starts[front] : fronts.starts[front + 1]],
+            fronts.n_pivots[front],
+        )
         size, offset = len(nodes), fronts.offsets[front]
         _assemble(rows, columns, fronts, front, nodes, work)
         for first in range(0, n_pivots, _PANEL):
@@ -99,21 +128,30 @@ def _factor(
         top, rest, stride = work.waiting[1], size - n_pivots, padded(size) + WIDTH
         for i in range(rest):
             for j in range(0, rest, WIDTH):
-                store(work.stack, top + i * rest + j, load(work.front, (n_pivots + i) * stride + n_pivots + j))
+                store(
+                    work.stack,
+                    top + i * rest + j,
+                    load(work.front, (n_pivots + i) * stride + n_pivots + j),
+                )
         work.waiting[2 + work.waiting[0]] = front
         work.waiting[0], work.waiting[1] = work.waiting[0] + 1, top + rest * rest
 
 
 @jit(inner=True)
-def _assemble(rows: Entries, columns: Entries, fronts: Fronts, front: int, nodes: Ints, work: _Work) -> None:
-    """Add up the pivots' own entries and the children's updates. Finished nodes have no position."""
+def _assemble(
+    rows: Entries, columns: Entries, fronts: Fronts, front: int, nodes: Ints, work: _Work
+) -> None:
+    """Add up the pivots' entries and the children's updates. Finished nodes have no position."""
     dense, positions, n_pivots = work.front, work.positions, fronts.n_pivots[front]
     stride = padded(len(nodes)) + WIDTH
     for i in range(0, (len(nodes) + _ROWS_AT_ONCE) * stride, WIDTH):
         store(dense, i, 0.0)
     for i in range(len(nodes)):
         positions[nodes[i]] = i
-    (row_starts, row_nodes, row_values), (column_starts, column_nodes, column_values) = rows, columns
+    (row_starts, row_nodes, row_values), (column_starts, column_nodes, column_values) = (
+        rows,
+        columns,
+    )
     for i in range(n_pivots):
         for entry in range(row_starts[nodes[i]], row_starts[nodes[i] + 1]):
             if positions[row_nodes[entry]] >= 0:
@@ -124,13 +162,18 @@ def _assemble(rows: Entries, columns: Entries, fronts: Fronts, front: int, nodes
     for _ in range(fronts.n_children[front]):
         work.waiting[0] -= 1
         child = work.waiting[2 + work.waiting[0]]
-        boundary = fronts.nodes[fronts.starts[child] + fronts.n_pivots[child] : fronts.starts[child + 1]]
+        boundary = fronts.nodes[
+            fronts.starts[child] + fronts.n_pivots[child] : fronts.starts[child + 1]
+        ]
         size = len(boundary)
         work.waiting[1] -= size * size
         for i in range(size):
             work.local[i] = positions[boundary[i]]
         for i in range(size):
-            target, update = dense[work.local[i] * stride :], work.stack[work.waiting[1] + i * size :]
+            target, update = (
+                dense[work.local[i] * stride :],
+                work.stack[work.waiting[1] + i * size :],
+            )
             for j in range(size):
                 target[work.local[j]] += update[j]
     for i in range(n_pivots):
@@ -163,17 +206,32 @@ def _factor_panel(
 
 
 @jit(inner=True)
-def _update_rest(dense: Floats, size: int, first: int, last: int, upper: Floats, panel: Floats) -> None:
+def _update_rest(
+    dense: Floats, size: int, first: int, last: int, upper: Floats, panel: Floats
+) -> None:
     """Subtract the panel's outer products, four rows by two lanes at a time."""
     width, stride = padded(size), padded(size) + WIDTH
     for i in range(last, size, _ROWS_AT_ONCE):
         for j in range(last // WIDTH * WIDTH, size, 2 * WIDTH):
             a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = splat(0.0)
             for k in range(last - first):
-                a, b = load(upper, (first + k) * width + j), load(upper, (first + k) * width + j + WIDTH)
+                a, b = (
+                    load(upper, (first + k) * width + j),
+                    load(upper, (first + k) * width + j + WIDTH),
+                )
                 column = panel[k, i:]
-                a0, a1, a2, a3 = a0 + a * column[0], a1 + a * column[1], a2 + a * column[2], a3 + a * column[3]
-                b0, b1, b2, b3 = b0 + b * column[0], b1 + b * column[1], b2 + b * column[2], b3 + b * column[3]
+                a0, a1, a2, a3 = (
+                    a0 + a * column[0],
+                    a1 + a * column[1],
+                    a2 + a * column[2],
+                    a3 + a * column[3],
+                )
+                b0, b1, b2, b3 = (
+                    b0 + b * column[0],
+                    b1 + b * column[1],
+                    b2 + b * column[2],
+                    b3 + b * column[3],
+                )
             _subtract(dense, i * stride + j, a0, b0)
             _subtract(dense, (i + 1) * stride + j, a1, b1)
             _subtract(dense, (i + 2) * stride + j, a2, b2)

@@ -57,12 +57,20 @@ class _Queue(NamedTuple):
 def eliminate(pattern: sparse.csr_array) -> Elimination:
     """Eliminate the graph of a symmetric pattern. Its diagonal is ignored."""
     n, degrees = pattern.shape[0], np.diff(pattern.indptr)
-    n_elements, marks, outside, firsts, sizes, after, before, pivots, chains = np.zeros((9, n), np.int64)
+    n_elements, marks, outside, firsts, sizes, after, before, pivots, chains = np.zeros(
+        (9, n), np.int64
+    )
     nodes, none = np.arange(n), np.full(n + 1, NONE)
     lists = _Lists(
-        pattern.indptr.astype(np.int64), pattern.indices.astype(np.int32), n_elements, degrees.astype(np.int64),
-        np.ones(n, np.int64), nodes.copy(), marks, outside,
-    )  # fmt: skip
+        pattern.indptr.astype(np.int64),
+        pattern.indices.astype(np.int32),
+        n_elements,
+        degrees.astype(np.int64),
+        np.ones(n, np.int64),
+        nodes.copy(),
+        marks,
+        outside,
+    )
     queue = _Queue(degrees.astype(np.int64), none.copy(), after, before)
     record = Elimination(pivots, nodes, none[:n].copy(), firsts, sizes, np.empty(0, np.int32))
     n_pivots, boundaries = _eliminate(lists, queue, record, none, chains)
@@ -97,7 +105,11 @@ def _eliminate(
         record.firsts[pivot], record.sizes[pivot], used = used, size, used + size
         for node in joined[:count]:
             if weights[node] > 0:
-                degree = lists.outside[node] if lists.outside[node] < queue.degrees[node] else queue.degrees[node]
+                degree = (
+                    lists.outside[node]
+                    if lists.outside[node] < queue.degrees[node]
+                    else queue.degrees[node]
+                )
                 degree = (degree + size if degree + size < n_left else n_left) - weights[node]
                 queue.degrees[node], lowest = degree, degree if degree < lowest else lowest
                 _enqueue(queue, node)
@@ -125,7 +137,13 @@ def _dequeue(queue: _Queue, node: int) -> None:
 
 @jit(inner=True)
 def _join_neighbors(
-    lists: _Lists, queue: _Queue, record: Elimination, boundaries: Ints, pivot: int, stamp: int, joined: Ints
+    lists: _Lists,
+    queue: _Queue,
+    record: Elimination,
+    boundaries: Ints,
+    pivot: int,
+    stamp: int,
+    joined: Ints,
 ) -> int:
     """List and mark the pivot's live neighbours, and take over the elements that reach them."""
     start, n_elements, count = lists.starts[pivot], lists.n_elements[pivot], 0
@@ -134,7 +152,9 @@ def _join_neighbors(
         if i < n_elements:
             element = lists.entries[start + i]
             record.parents[element] = pivot
-            nodes = boundaries[record.firsts[element] : record.firsts[element] + record.sizes[element]]
+            nodes = boundaries[
+                record.firsts[element] : record.firsts[element] + record.sizes[element]
+            ]
         else:
             nodes = lists.entries[start + n_elements : start + lists.lengths[pivot]]
         for node in nodes:
@@ -147,7 +167,13 @@ def _join_neighbors(
 
 @jit(inner=True)
 def _update_lists(
-    lists: _Lists, record: Elimination, pivot: int, stamp: int, joined: Ints, buckets: Ints, chains: Ints
+    lists: _Lists,
+    record: Elimination,
+    pivot: int,
+    stamp: int,
+    joined: Ints,
+    buckets: Ints,
+    chains: Ints,
 ) -> int:
     """Put the new element in its nodes' lists, and drop what it covers.
 
@@ -198,7 +224,11 @@ def _merge_twins(
         while node != NONE:
             other, is_marked = chains[node], False
             while other != NONE and weights[node] > 0:
-                if weights[other] > 0 and lengths[other] == lengths[node] and lists.outside[other] == lists.outside[node]:
+                if (
+                    weights[other] > 0
+                    and lengths[other] == lengths[node]
+                    and lists.outside[other] == lists.outside[node]
+                ):
                     if not is_marked:
                         stamp, is_marked = stamp + 1, True
                         for entry in lists.entries[starts[node] : starts[node] + lengths[node]]:

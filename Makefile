@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SUITES ?= peers
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-nearfit
+	$(BIN)/nearfit demo
+
+test: .venv/has-test
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks $(SUITES)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/has-nearfit: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@

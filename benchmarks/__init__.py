@@ -1,0 +1,1 @@
+"""Timings and accuracy figures. Run `python -m benchmarks --help`."""
