@@ -40,7 +40,7 @@ def test_compiled_lanes_match_their_plain_definitions(random):
         == (True, False)
     )
     np.testing.assert_allclose(compiled, plain, rtol=1e-14)
-    np.testing.assert_allclose(compiled[3], 2 ** (-400 * values[0]), rtol=2e-14)
+    np.testing.assert_allclose(compiled[3], 2 ** (-400 * values[0]), rtol=1e-13)
 
 
 def test_an_edited_helper_in_another_file_is_not_served_from_the_cache(tmp_path):

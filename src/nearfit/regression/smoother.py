@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _NO_MOMENTS = Moments(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), np.empty((0, 0)))
-# A Gaussian spread below this share of a site's weight could depend on the rows out of reach.
-_GAUSSIAN_FLOOR = 1e-4
+# The least spread, in sites' weights, that the first and second try at a Gaussian resolve. Most
+# windows are well filled, and need not reach as far.
+_FIRST_FLOOR, _SECOND_FLOOR = 0.2, 1e-4
 _PRODUCTS_PER_BLOCK = 2_000_000_000
 _VALUES_PER_BLOCK = 2_000_000
 
@@ -56,7 +57,6 @@ class Smoother:
         is_series = width.kind == "bandwidth" or not kernel.is_gaussian
         self.is_linear_time = bool(n_axes == 1 and basis.terms[0] == 0 and is_series)
         self._tolerance = 0.0 if n_axes > MAX_AXES else tolerance
-        self._reach = gaussian_reach(sites.n_rows, basis.degree) if kernel.is_gaussian else 1.0
 
     def at_sites(self, request: Request) -> Floats:
         """Estimates at the sites themselves."""
@@ -83,11 +83,11 @@ class Smoother:
 
     def in_windows(self, windows: Windows, request: Request) -> Floats:
         """Try the quickest engine, then a better-centred one, then the rows themselves."""
-        estimates = self._from_moments(windows, request, self.is_linear_time)
+        estimates = self._from_moments(windows, request, is_first=True)
         if estimates[DOUBT].any():
             doubtful = np.flatnonzero(estimates[DOUBT])
             windows = self._settle(windows.take(doubtful), request.loads[0])
-            second = self._from_moments(windows, request, by_series=False)
+            second = self._from_moments(windows, request, is_first=False)
             hard = np.flatnonzero(second[DOUBT])
             if len(hard):
                 parts = blocks(len(hard), self._block_size(request) // 4)
@@ -131,22 +131,28 @@ class Smoother:
     def _settle(self, windows: Windows, weights: Floats) -> Windows:
         return settle_windows(self.sites, weights, windows, self.kernel, len(self.basis.terms))
 
+    def _reach(self, floor: float) -> float:
+        """The squared distance, in widths, within which rows count."""
+        if not self.kernel.is_gaussian:
+            return 1.0
+        return gaussian_reach(self.sites.n_rows, self.basis.degree, floor)
+
     def _block_size(self, request: Request) -> int:
         """Queries that take well under a second even if every site is in reach."""
         sums = n_sums(self.basis, request.loads)
         size = _PRODUCTS_PER_BLOCK // (len(self.sites.points) * (sums + 20))
         return max(1, min(size, _VALUES_PER_BLOCK // sums, 1024) // TILE) * TILE
 
-    def _from_moments(self, windows: Windows, request: Request, by_series: bool) -> Floats:
-        n = len(windows.points)
+    def _from_moments(self, windows: Windows, request: Request, is_first: bool) -> Floats:
+        n, by_series = len(windows.points), is_first and self.is_linear_time
         estimates = np.empty((request.n_estimates, n + WIDTH))
 
         def fit_block(rows: slice) -> None:
             part = windows.take(rows) if rows.stop - rows.start < n else windows
-            moments = self._sum(part, request.loads, self.kernel, by_series)
+            moments = self._sum(part, request.loads, self.kernel, is_first)
             squared = _NO_MOMENTS
             if request.noise is not None:
-                squared = self._sum(part, request.noise, self.kernel.squared(), by_series)
+                squared = self._sum(part, request.noise, self.kernel.squared(), is_first)
             solve(moments, squared, self.basis, request.n_targets, rows.start, estimates)
 
         # Each block of the series pays once for a whole window, so its blocks are long.
@@ -155,10 +161,12 @@ class Smoother:
         map_blocks(fit_block, blocks(n, size), "Fitting")
         return estimates[:, :n]
 
-    def _sum(self, windows: Windows, loads: Floats, kernel: Kernel, by_series: bool) -> Moments:
+    def _sum(self, windows: Windows, loads: Floats, kernel: Kernel, is_first: bool) -> Moments:
         moments = empty_moments(self.basis, loads, windows)
-        floor = _GAUSSIAN_FLOOR if kernel.is_gaussian else 0.0
-        arguments = (loads, windows, self.basis, kernel, self._reach, floor, moments)
+        by_series = is_first and self.is_linear_time
+        floor = _FIRST_FLOOR if is_first and not by_series else _SECOND_FLOOR
+        reach, floor = self._reach(floor), floor * kernel.is_gaussian
+        arguments = (loads, windows, self.basis, kernel, reach, floor, moments)
         if by_series:
             sum_by_series(self.sites.columns, *arguments)
         else:
@@ -196,7 +204,7 @@ class Smoother:
                 windows,
                 self.basis,
                 self.kernel,
-                self._reach,
+                self._reach(_SECOND_FLOOR),
                 work,
                 starts,
                 sites,

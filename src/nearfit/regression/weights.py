@@ -72,9 +72,10 @@ def inverse_square(width: Lanes) -> Lanes:
     return 1.0 / (width * width + 1e-290)
 
 
-def gaussian_reach(n_rows: int, degree: int) -> float:
+def gaussian_reach(n_rows: int, degree: int, floor: float) -> float:
     """The squared distance, in bandwidths, past which all rows together cannot affect a fit.
 
-    Each degree multiplies a far row's pull by its squared distance, which is below e**4.5.
+    That holds for a fit whose own rows have a weighted spread above `floor`. Each degree
+    multiplies a far row's pull by its squared distance, which is below e**4.5.
     """
-    return 2.0 * (27.0 + 4.5 * degree + math.log(n_rows))
+    return 2.0 * (18.0 + 4.5 * degree + math.log(n_rows / floor))

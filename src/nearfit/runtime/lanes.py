@@ -5,7 +5,6 @@ do not depend on an auto-vectoriser's guesses. Each function's Python body is it
 runs when the JIT is off; the code generator beside it is what Numba emits.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -246,19 +245,24 @@ def _low_bits_as_exponent(a: Lanes) -> Lanes:
 
 # Adding this rounds to a whole number and leaves it, with the exponent's bias, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
-_EXP2 = tuple(math.log(2) ** n / math.factorial(n) for n in range(12))
+_EXP2 = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 9, (-0.5, 0.5))
+    .convert(kind=np.polynomial.Polynomial)
+    .coef.tolist()
+)
 
 
 @jit(inner=True)
 def exp2(a: Lanes) -> Lanes:
-    """Two to the power of each lane, to 1e-14. Powers below -500 count as -500."""
+    """Two to the power of each lane, to 1e-13. Powers below -500 count as -500."""
     a = maximum(a, -500.0)
     rounded = a + _ROUNDER
     f = a - (rounded - _ROUNDER)
-    c = _EXP2
-    high = ((((c[11] * f + c[10]) * f + c[9]) * f + c[8]) * f + c[7]) * f + c[6]
-    value = (((((high * f + c[5]) * f + c[4]) * f + c[3]) * f + c[2]) * f + c[1]) * f + c[0]
-    return value * _low_bits_as_exponent(rounded)
+    c, f2 = _EXP2, f * f
+    # Two short chains, so that fewer multiplications wait for each other.
+    even = (((c[8] * f2 + c[6]) * f2 + c[4]) * f2 + c[2]) * f2 + c[0]
+    odd = (((c[9] * f2 + c[7]) * f2 + c[5]) * f2 + c[3]) * f2 + c[1]
+    return (odd * f + even) * _low_bits_as_exponent(rounded)
 
 
 @jit(inner=True)

@@ -1,0 +1,63 @@
+"""Every example in the README and the manual runs, and every link leads somewhere."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import nearfit
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language):
+    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.DOTALL | re.MULTILINE)
+    found = {page.name: pattern.findall(page.read_text(encoding="utf-8")) for page in PAGES}
+    return [pytest.param("".join(blocks), id=name) for name, blocks in found.items() if blocks]
+
+
+@pytest.mark.parametrize("code", examples("python"))
+def test_python_examples(code, tmp_path, monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    (tmp_path / "example.py").write_text(code, encoding="utf-8")
+    done = subprocess.run(
+        [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("lines", examples("sh"))
+def test_command_examples(lines, cli, digit_folder):
+    digit_folder.rename("photos")
+    (x, y), X = nearfit.datasets.wavy_line(), nearfit.datasets.s_curve(300)[0]
+    readings = {
+        "day": pd.date_range("2024-01-01", periods=200),
+        "site": ["a", "b"] * 100,
+        "depth": x[:, 0],
+        "level": y,
+    }
+    pd.DataFrame(readings).to_csv("readings.csv", index=False)
+    pd.DataFrame(X, columns=list("abc")).assign(kind=X[:, 1] > 1).to_csv("points.csv", index=False)
+    for line in lines.splitlines():
+        done = cli(line.removeprefix("nearfit ").split(" > ")[0])
+        assert done.code == 0, done.err
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_public_names_document_their_parameters():
+    for module in (nearfit, nearfit.datasets, nearfit.plot, nearfit.quality):
+        for thing in (getattr(module, name) for name in module.__all__):
+            assert thing.__doc__
+            if callable(thing) and thing is not nearfit.NearfitWarning:
+                section = thing.__doc__.split("Parameters")[1]
+                assert all(name in section for name in inspect.signature(thing).parameters), thing
