@@ -25,7 +25,7 @@ def maps(panels: list[tuple[str, np.ndarray, np.ndarray]]) -> object:
 
 
 def overview() -> object:
-    X, flat = datasets.swiss_roll(800)
+    X, flat = datasets.swiss_roll(800, random_state=1)
     models = {"Isomap with a guessed k = 12": Isomap(n_neighbors=12), "nearfit.Isomap()": Isomap()}
     figure, (first, *axes) = new_figure(10.5, 3, [1, 1, 1])
     x, y = datasets.wavy_line()

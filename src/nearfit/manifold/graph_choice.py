@@ -18,8 +18,12 @@ from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.threads import map_blocks
 
 _SCORED_NODES = 400
-# A candidate with more edges must beat one with fewer by this share of its score, plus a little.
-_MARGIN, _NEGLIGIBLE = 0.02, 1e-5
+# Any shape lies flat once it is torn enough. So a graph pays this much for the share of the edges
+# to each node's closest few that it turns into long detours, beyond what real
+# short circuits amount to.
+_TEAR_COST, _FREE_TEAR, _CLOSEST = 30.0, 0.005, 6
+# Graphs within this share of the best score are as good, and fuller ones give smoother paths.
+_MARGIN = 0.1
 
 
 class Candidate(NamedTuple):
@@ -68,12 +72,16 @@ def choose_graph(search: Search, dims: int, plan: Plan) -> Choice:
     tried = [(k, kind) for k, kind in plan.graphs if k <= n // 2] or [(min(n - 1, 5), "union")]
     builder = _Builder(search, [k for k, _ in tried])
     landmarks, targets = search.sample(plan.n_landmarks + 2 * dims), search.sample(_SCORED_NODES)
+    closest = search.table(min(_CLOSEST, max(k for k, _ in tried)))
     results: list[_Result] = []
 
     def score(option: tuple[int, str]) -> _Result:
         graph = builder.build(*option, _best(results).distances if results else None)
         distances = paths.from_landmarks(graph, landmarks)
         value = _score(distances, landmarks, targets, builder.bridging.pieces, dims)
+        if option[1] != "union":
+            torn = 1 - float(find_sound_edges(distances, *closest).mean())
+            value += _TEAR_COST * max(0.0, torn - _FREE_TEAR)
         return _Result(Candidate(*option, value), graph, distances)
 
     # Pruned graphs come second: the best of the others tells them which edges to drop.
@@ -95,9 +103,10 @@ class _Result(NamedTuple):
 
 
 def _best(results: list[_Result]) -> _Result:
-    """The first that is about as good as any."""
-    bound = min(result.candidate.score for result in results) * (1 + _MARGIN) + _NEGLIGIBLE
-    return next(result for result in results if result.candidate.score <= bound)
+    """The fullest graph that is about as good as any."""
+    bound = min(result.candidate.score for result in results) * (1 + _MARGIN)
+    good = (result for result in results if result.candidate.score <= bound + 1e-12)
+    return max(good, key=lambda result: len(result.graph.heads))
 
 
 class _Builder:

@@ -59,7 +59,7 @@ class Isomap(Embedding):
     n_landmarks_ : int or None
         None if the fit is exact.
     candidates_ : list of (n_neighbors, kind, score)
-        The graphs that "auto" tried, with their residual variance.
+        The graphs that "auto" tried, with their scores; lower is better.
     n_duplicates_ : int
         How many rows repeat an earlier one. Copies share their coordinates.
     n_pieces_ : int

@@ -8,15 +8,36 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.regression.basis import Basis
-from nearfit.regression.weights import Kernel, inverse_square, weigh, weigh_compactly
+from nearfit.regression.weights import (
+    GAUSSIANS_PER_WINDOW,
+    Kernel,
+    inverse_square,
+    weigh,
+    weigh_compactly,
+)
 from nearfit.regression.windows import Windows
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.lanes import WIDTH, Lanes, aligned, load, maximum, splat, sqrt, store
+from nearfit.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    count_less,
+    load,
+    maximum,
+    pack,
+    splat,
+    sqrt,
+    store,
+    where_less,
+)
 
 TILE = 2 * WIDTH
-_CHUNK = 64
+_CHUNK = 96
+_LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
 _AT_ONCE = 5
+# A tile's side, in window widths. Sums about a farther anchor would lose too many digits.
+_MAX_SIDE = 3.0
 
 
 class Moments(NamedTuple):
@@ -38,6 +59,8 @@ class Tile(NamedTuple):
     queries: Floats
     """The queries' offsets by axis, then their inverse squared widths, then their `nearest`."""
     anchor: Floats
+    box: Floats
+    """The lower and upper corner of the queries."""
     offsets: Floats
     features: Floats
     weights: Floats
@@ -61,18 +84,36 @@ def empty_moments(basis: Basis, loads: Floats, windows: Windows) -> Moments:
 def make_tile(moments: Moments) -> Tile:
     n_axes = len(moments.offsets)
     n_features = (len(moments.sums) + _AT_ONCE - 1) // _AT_ONCE * _AT_ONCE
-    features = aligned(n_features, _CHUNK + WIDTH)
+    features = aligned(n_features, _CHUNK + TILE)
     for feature in range(len(moments.sums), n_features):
-        for row in range(0, _CHUNK, WIDTH):
+        for row in range(0, _CHUNK + TILE, WIDTH):
             store(features, (feature, row), 0.0)
     return Tile(
         aligned(n_features, TILE),
         aligned(n_axes + 2, TILE),
         np.empty(n_axes),
-        aligned(n_axes, _CHUNK + WIDTH),
+        np.zeros((2, n_axes)),
+        aligned(n_axes, _CHUNK + TILE),
         features,
-        aligned(_CHUNK, TILE),
+        aligned(_CHUNK + WIDTH, TILE),
     )
+
+
+@jit(inner=True)
+def end_of_tile(windows: Windows, start: int, kernel: Kernel) -> int:
+    """Take queries up to the end of their leaf, while they lie close to the first."""
+    centers, widths = windows.centers, windows.widths
+    side = _MAX_SIDE * (GAUSSIANS_PER_WINDOW if kernel.inner == 0 else 1.0)
+    stop, narrowest, farthest = start + 1, widths[start], 0.0
+    while stop < len(centers) and stop % TILE != 0:
+        narrowest = widths[stop] if widths[stop] < narrowest else narrowest
+        for axis in range(centers.shape[1]):
+            offset = abs(centers[stop, axis] - centers[start, axis])
+            farthest = offset if offset > farthest else farthest
+        if farthest > side * narrowest:
+            break
+        stop += 1
+    return stop
 
 
 @jit(inner=True)
@@ -117,26 +158,29 @@ def add_rows(
     basis: Basis,
     kernel: Kernel,
     unit: float,
+    reach: float,
 ) -> None:
-    """Add the given runs of sites to the tile's sums, a chunk at a time."""
+    """Add runs of sites to the sums, less those beyond a squared distance `reach` of the box."""
     offsets, features, scale = tile.offsets, tile.features, 1.0 / unit
     n_monomials, n_low = len(basis.parents), len(basis.degrees)
     run, done = 0, 0
     while run < len(runs):
         n = 0
         while run < len(runs) and n < _CHUNK:
-            start = runs[run, 0] + done
-            size = runs[run, 1] - start if runs[run, 1] - start < _CHUNK - n else _CHUNK - n
-            for i in range(0, size, WIDTH):
-                for axis in range(len(offsets)):
-                    offset = load(columns, (axis, start + i)) - tile.anchor[axis]
-                    store(offsets, (axis, n + i), offset * scale)
-                for kind in range(len(loads)):
-                    first = n_monomials + (kind - 1) * n_low if kind else 0
-                    store(features, (first, n + i), load(loads, (kind, start + i)))
-            n, done = n + size, done + size
-            if start + size == runs[run, 1]:
-                run, done = run + 1, 0
+            row, stop = runs[run, 0] + done, runs[run, 1]
+            gaps = where_less(load(_LANE_NUMBERS, 0), stop - row, 0.0, np.inf)
+            for axis in range(len(offsets)):
+                x = load(columns, (axis, row))
+                gap = maximum(maximum(tile.box[0, axis] - x, x - tile.box[1, axis]), 0.0)
+                gaps += gap * gap
+            for axis in range(len(offsets)):
+                offset = (load(columns, (axis, row)) - tile.anchor[axis]) * scale
+                store(offsets, (axis, n), pack(offset, gaps, reach))
+            for kind in range(len(loads)):
+                first = n_monomials + (kind - 1) * n_low if kind else 0
+                store(features, (first, n), pack(load(loads, (kind, row)), gaps, reach))
+            n += count_less(gaps, reach)
+            run, done = (run, done + WIDTH) if row + WIDTH < stop else (run + 1, 0)
         _weigh_rows(tile.queries, offsets, n, kernel, tile.weights)
         for kind in range(len(loads)):
             first = n_monomials + (kind - 1) * n_low if kind else 0

@@ -7,6 +7,7 @@ that uses them. Nothing is subtracted, and a wild value leaves no trace outside 
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from nearfit.regression.moments import (
     add_rows,
     add_to,
     begin_tile,
+    end_of_tile,
     end_tile,
     make_tile,
 )
@@ -44,11 +46,21 @@ _GAUSSIAN_TERMS = 25
 _COMPACT_STRETCH, _GAUSSIAN_STRETCH = 0.48, 1.0
 # Series terms cancel, so a spread below this share of the unweighted one is not trusted.
 _RESOLUTION = 1e-5
+_SMALL_WINDOW = 100
 # Multiplying the blends of 1 with t, t**2 and t**4 that these pick gives t**0 to t**7.
 _PICKS = np.array([[lane >> bit & 1 for lane in range(WIDTH)] for bit in range(3)], dtype=float)
 
 # The columns of a tile's cuts. Its left and right cores are inside all of its windows.
 _OUTER_LEFT, _LEFT_CORE, _MIDDLE, _RIGHT_CORE, _RIGHT_EDGE, _OUTER_RIGHT = range(6)
+
+
+class _Frame(NamedTuple):
+    """What the power sums of a stretch of queries are taken about, and how many there are."""
+
+    anchor: float
+    unit: float
+    kernel: Kernel
+    n_powers: int
 
 
 @jit
@@ -74,41 +86,63 @@ def sum_by_series(
     most_tiles = len(queries) // size + 1
     cuts, edges = np.empty((most_tiles, 6), np.int64), np.empty((3, 2), np.int64)
     cores = aligned(2 * most_tiles + 1, len(loads) * _POWERS)
-    coefficients = aligned(_POWERS, TILE)
+    series = aligned(_POWERS, TILE)
     start = 0
     while start < len(queries):
         stop = _end_of_stretch(queries, widths[start], start, is_gaussian)
-        anchor = tile.anchor[0] = 0.5 * (queries[start, 0] + queries[stop - 1, 0])
-        unit = widths[start] if widths[start] > 0 else 1.0
-        n_tiles = (stop - start + size - 1) // size
+        n_cores = 1 if is_gaussian else 2
+        if n_cores == 2 and stop - start < 2 * TILE and _is_small(columns, windows, start):
+            n_cores, stop = 0, end_of_tile(windows, start, kernel)
+        step = size if n_cores else TILE
+        tile.anchor[0] = 0.5 * (queries[start, 0] + queries[stop - 1, 0])
+        frame = _Frame(tile.anchor[0], widths[start] if widths[start] > 0 else 1.0, kernel, n_powers)
+        n_tiles = (stop - start + step - 1) // step
         if is_gaussian:
-            radius = (math.sqrt(reach) + 0.5 * _GAUSSIAN_STRETCH) * unit
-            first = _seek(columns, 0, anchor - radius)
-            last = _seek(columns, first, anchor + radius)
-            _clear(cores[0])
-            _add_powers(
-                columns, loads, first, last, anchor, unit, kernel, n_powers, cores[0], coefficients
-            )
+            _sum_gaussian_core(columns, loads, frame, reach, cores[0], series)
         else:
-            _cut_windows(columns, windows, start, stop, size, cuts)
-            _sum_cores(
-                columns, loads, cuts[:n_tiles], anchor, unit, kernel, n_powers, cores, coefficients
-            )
+            _cut_windows(columns, windows, start, stop, step, cuts)
+        if n_cores == 2:
+            _sum_cores(columns, loads, cuts[:n_tiles], frame, cores, series)
         for t in range(n_tiles):
-            begin_tile(tile, windows, start + t * size, stop, unit)
+            begin_tile(tile, windows, start + t * step, stop, frame.unit)
             for degree in range(len(floors)):
                 floors[degree] = floor
-            for side in range(1 if is_gaussian else 2):
+            for side in range(n_cores):
                 core = cores[0 if is_gaussian else 2 * t + side]
-                _add_core(tile, core, basis, kernel, 2.0 * side - 1.0, n_terms, coefficients)
+                _add_core(tile, core, basis, kernel, 2.0 * side - 1.0, n_terms, series)
                 for degree in range(len(floors)):
                     floors[degree] += _RESOLUTION * core[2 * degree]
             if not is_gaussian:
-                for edge in range(3):
-                    edges[edge, 0], edges[edge, 1] = cuts[t, 2 * edge], cuts[t, 2 * edge + 1]
-                add_rows(tile, columns, loads, edges, basis, kernel, unit)
-            end_tile(tile, moments, start + t * size, unit, floors)
+                runs = _list_edges(cuts[t], n_cores > 0, edges)
+                add_rows(tile, columns, loads, edges[:runs], basis, kernel, frame.unit, np.inf)
+            end_tile(tile, moments, start + t * step, frame.unit, floors)
         start = stop
+
+
+@jit(inner=True)
+def _is_small(columns: Floats, windows: Windows, query: int) -> bool:
+    """Whether a window has so few rows that it is quicker to weigh them one by one."""
+    x, width = windows.points[query, 0], windows.widths[query]
+    first = _seek(columns, 0, x - width)
+    return first + _SMALL_WINDOW >= columns.shape[1] or columns[0, first + _SMALL_WINDOW] > x + width
+
+
+@jit(inner=True)
+def _list_edges(cuts: Ints, has_cores: bool, edges: Ints) -> int:
+    """The runs of a tile's rows that its cores leave out. Returns their number."""
+    for edge in range(3):
+        edges[edge, 0], edges[edge, 1] = cuts[2 * edge], cuts[2 * edge + 1]
+    if not has_cores:
+        edges[0, 1] = cuts[_OUTER_RIGHT]
+    return 3 if has_cores else 1
+
+
+@jit(inner=True)
+def _sum_gaussian_core(columns: Floats, loads: Floats, frame: _Frame, reach: float, core: Floats, scratch: Floats) -> None:
+    radius = (math.sqrt(reach) + 0.5 * _GAUSSIAN_STRETCH) * frame.unit
+    first = _seek(columns, 0, frame.anchor - radius)
+    _clear(core)
+    _add_powers(columns, loads, first, _seek(columns, first, frame.anchor + radius), frame, core, scratch)
 
 
 @jit(inner=True)
@@ -171,10 +205,7 @@ def _sum_cores(
     columns: Floats,
     loads: Floats,
     cuts: Ints,
-    anchor: float,
-    unit: float,
-    kernel: Kernel,
-    n_powers: int,
+    frame: _Frame,
     cores: Floats,
     scratch: Floats,
 ) -> None:
@@ -191,7 +222,7 @@ def _sum_cores(
                 cut = cuts[t, ends if rightwards else begins]
                 first, last = (reached, cut) if rightwards else (cut, reached)
                 _add_powers(
-                    columns, loads, first, last, anchor, unit, kernel, n_powers, running, scratch
+                    columns, loads, first, last, frame, running, scratch
                 )
                 reached = cut
                 for i in range(0, len(running), WIDTH):
@@ -211,10 +242,7 @@ def _add_powers(
     loads: Floats,
     first: int,
     last: int,
-    anchor: float,
-    unit: float,
-    kernel: Kernel,
-    n_powers: int,
+    frame: _Frame,
     sums: Floats,
     scratch: Floats,
 ) -> None:
@@ -224,10 +252,10 @@ def _add_powers(
     """
     pick1, pick2, pick4 = load(_PICKS, (0, 0)), load(_PICKS, (1, 0)), load(_PICKS, (2, 0))
     rest1, rest2, rest4 = 1.0 - pick1, 1.0 - pick2, 1.0 - pick4
-    scale = 1.0 / unit
+    anchor, scale, kernel = frame.anchor, 1.0 / frame.unit, frame.kernel
     for kind in range(0, len(loads), 2):
         other = kind + 1 if kind + 1 < len(loads) else kind
-        for power in range(0, n_powers, 2 * WIDTH):
+        for power in range(0, frame.n_powers, 2 * WIDTH):
             low_a = high_a = low_b = high_b = splat(0.0)
             for start in range(first, last, WIDTH):
                 t = (load(columns, (0, start)) - anchor) * scale

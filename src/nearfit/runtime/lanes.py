@@ -68,6 +68,7 @@ def _emits(emit: Callable[..., Any], result: Any = _LANES) -> Callable[[Function
         typer = {
             1: lambda a: result,
             2: lambda a, b: result,
+            3: lambda a, b, c: result,
             4: lambda a, b, c, d: result,
         }[arity]
         type_callable(function)(lambda context: typer)
@@ -174,9 +175,20 @@ def _emit_fold(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-def _emit_any_less(builder: Any, a: Any, b: Any) -> Any:
+def _emit_count_less(builder: Any, a: Any, b: Any) -> Any:
     bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(WIDTH))
-    return builder.icmp_unsigned("!=", bits, bits.type(0))
+    return builder.zext(builder.ctpop(bits), ir.IntType(64))
+
+
+def _emit_any_less(builder: Any, a: Any, b: Any) -> Any:
+    return builder.icmp_unsigned("!=", _emit_count_less(builder, a, b), ir.IntType(64)(0))
+
+
+def _emit_pack(builder: Any, values: Any, a: Any, b: Any) -> Any:
+    mask = builder.fcmp_ordered("<", a, b)
+    signature = ir.FunctionType(_FLOATS, [_FLOATS, mask.type, _FLOATS])
+    name = f"llvm.experimental.vector.compress.v{WIDTH}f64"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [values, mask, _FLOATS(None)])
 
 
 def _emit_exponent(builder: Any, a: Any) -> Any:
@@ -218,6 +230,19 @@ def sqrt(a: Lanes) -> Lanes:
 def any_less(a: Lanes, b: Lanes) -> bool:
     """Whether ``a < b`` in some lane."""
     return bool(np.any(a < b))
+
+
+@_emits(_emit_count_less, types.int64)
+def count_less(a: Lanes, b: Lanes) -> int:
+    """In how many lanes ``a < b``."""
+    return int(np.sum(a < b))
+
+
+@_emits(_emit_pack)
+def pack(values: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """The `values` in the lanes where ``a < b``, moved to the front, and then zeros."""
+    kept = np.asarray(values)[np.asarray(a < b)]
+    return _plain(np.pad(kept, (0, WIDTH - len(kept))))
 
 
 @_emits(_emit_fold(lambda builder, a, b: builder.fadd(a, b)), types.float64)
