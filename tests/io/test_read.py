@@ -73,6 +73,14 @@ FORMS = {
     "units": CLEAN.replace("level\n", "level\n(s),(m)\n"),
     "bare units": CLEAN.replace("level\n", "level\nms,kg/m3\n"),
     "dashes for units": CLEAN.replace("level\n", "level\n-,-\n"),
+    "preamble of values": "200,800\n\n" + CLEAN,
+    "comments": CLEAN.replace("level\n", "level\n# checked, see notes\n").replace(
+        "\n4", "\n#pause\n4"
+    ),
+    "source line": CLEAN + "Source: Smith, 2020\n",
+    "summaries": CLEAN + "\nMean,3\nSD,2\n",
+    "runs of tabs": FRAME.to_csv(index=False, sep="\t", na_rep="NA").replace("5\t", "5\t\t"),
+    "Parquet with an index": saved(FRAME.set_index("time").to_parquet),
     "footer": CLEAN + "\nSource: the tank\n",
     "total": CLEAN + "Total,99\n",
     "empty rows": CLEAN.replace("\n", "\n,\n\n"),
@@ -222,15 +230,54 @@ def test_a_bad_cell_is_reported_and_leaves_its_column_numeric(read, cell, row):
         ("a,b\n" + "1,2\n" * 400 + "1,2,3,4,5\n", "Row 402 has more cells"),
         ("a b c\n1 2 3\n4 5\n6 7 8\n", "Row 3 has a different number"),
         ('a,b\n1,2\n3,4\n5,6\n7,"8\n', "Row 5 opens a quote"),
+        ('a,b,c\n1,2,"\n3,4,x\n5,6,"\n7,8,y\n9,1,z\n', "a quote runs over"),
         ("1,x\n2,3\n4,5\n6,7\n", "--header"),
         (saved(np.savez, a=VALUES, b=VALUES), "--array"),
         (saved(np.save, np.array([{}]), allow_pickle=True), "not a table"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_stranger_files_name_the_cause(read, contents, message):
     with pytest.raises(ValueError, match=message):
         read(contents)
+
+
+@pytest.mark.parametrize("names", ["id,2019,2020", ",400,450", "id,1st,2nd"])
+def test_numbers_as_names(read, names):
+    table = read(names + "".join(f"\nS{i},{i},{i % 3}.5" for i in range(9)))
+    assert (table.names[1:], len(table)) == (names.split(",")[1:], 9)
+
+
+def test_a_first_row_of_words_is_not_the_header(read):
+    table = read(CLEAN.replace("level\n", "level\nERR,ERR\n"))
+    with pytest.raises(ValueError, match="row 2, column 'level'"):
+        table.column("level").numbers()
+
+
+def test_odd_cells_do_not_turn_numbers_into_text(read):
+    cells = ["07", "12", "31", "ND", "ND", "ND", "ND", "ND"]
+    table = read(
+        "a,b,side\n"
+        + "".join(f"{i},{cell},{'2' * (i == 0)}\n" for i, cell in enumerate(cells * 2 + ["1"] * 30))
+    )
+    assert [column.name for column in table.of_kind("number")] == ["a", "b"]
+    assert "side" in table.describe_unused()[0]
+
+
+def test_stored_numbers_are_never_read_as_thousands(read):
+    frame = pd.DataFrame({"x": range(4), "y": [2.841, 2.911, "2,5", 1.243]})
+    with pytest.raises(ValueError, match="row 4, column 'y'"):
+        read(saved(frame.to_excel, index=False, engine="xlsxwriter")).column("y").numbers()
+
+
+def test_short_years(read):
+    assert read("a,b\n01-Jan-70,1\n02-Jan-68,2\n").column("a").values().dt.year.tolist() == [
+        1970,
+        2068,
+    ]
+    assert read("a,b\n20-03-11,1\n20-03-22,2\n", order="ymd").column("a").values()[
+        1
+    ] == pd.Timestamp("2020-03-22")
 
 
 def test_picking_columns(read):

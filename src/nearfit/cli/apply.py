@@ -1,11 +1,12 @@
 """nearfit apply"""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from nearfit.cli import results
-from nearfit.cli.options import Jobs, Out, Scheduler, connect, option, reads_tables, source
+from nearfit.cli.options import Band, Jobs, Out, Scheduler, connect, option, reads_tables, source
 
 
 @reads_tables
@@ -21,6 +22,7 @@ def apply(
             "The model's columns, in order. By default they are matched by name.", metavar="COLS"
         ),
     ] = None,
+    band: Band = "confidence",
     out: Out = None,
     scheduler: Scheduler = None,
     jobs: Jobs = -1,
@@ -45,7 +47,7 @@ def apply(
     def outputs(client: Any) -> Iterator[Any]:
         n_rows = n_empty = 0
         for table, new in cluster.stream(
-            client, predict, _read(model, file, reading, columns), model
+            client, partial(predict, band=band), _read(model, file, reading, columns), model
         ):
             output, renamed = extend(table, new, out)
             n_rows, n_empty = n_rows + len(table), n_empty + output[-len(new)].null_count

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from nearfit.runtime.checks import check_choice
+from nearfit.runtime.checks import check_choice, check_count
 
 
 def option(help: str, *names: str, metavar: str | None = None) -> Any:
@@ -41,6 +41,9 @@ ImageSize = Annotated[
 Scheduler = Annotated[
     str | None, option("Run on the Dask cluster at this address.", metavar="ADDRESS")
 ]
+Band = Annotated[
+    str, option("A band for the curve, or for new observations.", metavar="confidence|prediction")
+]
 Jobs = Annotated[int, option("The number of threads; -1 uses all cores.", metavar="N")]
 
 _READING = {
@@ -49,6 +52,7 @@ _READING = {
     ],
     "transpose": Annotated[bool, option("The file has a sample in each column.", "--transpose")],
     "header": Annotated[bool | None, option("Whether the first row holds names.")],
+    "skip": Annotated[int, option("Ignore this many rows at the top.", metavar="N")],
     "encoding": Annotated[
         str | None, option("The text encoding, such as utf-8 or gbk.", metavar="NAME")
     ],
@@ -57,7 +61,7 @@ _READING = {
     ],
     "decimal": Annotated[str | None, option("The decimal mark.", metavar=".|,")],
     "dates": Annotated[
-        str | None, option("The order of dates such as 03/04/2020.", metavar="dmy|mdy")
+        str | None, option("The order of dates such as 03/04/2020.", metavar="dmy|mdy|ymd")
     ],
 }
 _SEPARATOR_NAMES = {
@@ -83,7 +87,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         inspect.Parameter(
             name,
             inspect.Parameter.KEYWORD_ONLY,
-            default=False if name == "transpose" else None,
+            default={"transpose": False, "skip": 0}.get(name),
             annotation=kind,
         )
         for name, kind in _READING.items()
@@ -103,8 +107,9 @@ def _gather(
         raise ValueError(f"--sep must be one character, or tab or space; got {sep!r}.")
     if decimal not in (None, ".", ","):
         raise ValueError(f"--decimal must be . or , and is {decimal!r}.")
+    check_count("--skip", rest["skip"], 0)
     if dates is not None:
-        check_choice("--dates", dates, ["dmy", "mdy"])
+        check_choice("--dates", dates, ["dmy", "mdy", "ymd"])
     try:
         "".encode(codecs.lookup(encoding or "utf-8").name)
     except LookupError:

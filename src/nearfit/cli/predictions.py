@@ -68,7 +68,7 @@ def predict(inputs: Any, model: Any, band: str = "confidence") -> NewColumns:
     rows = inputs[kept] if kept.any() else np.ones((1, inputs.shape[1]))
     if hasattr(model, "feature_names_in_"):
         rows = pd.DataFrame(rows, columns=model.feature_names_in_, copy=False)
-    return [(name, spread(values, kept)) for name, values in _estimate(model, rows)]
+    return [(name, spread(values, kept)) for name, values in _estimate(model, rows, band)]
 
 
 def name_axes(embedding: Any) -> NewColumns:
@@ -76,7 +76,7 @@ def name_axes(embedding: Any) -> NewColumns:
     return [(f"dim{i + 1}", values) for i, values in enumerate(np.asarray(embedding).T)]
 
 
-def _estimate(model: Any, rows: Any) -> NewColumns:
+def _estimate(model: Any, rows: Any, band: str) -> NewColumns:
     if hasattr(model, "transform"):
         return name_axes(model.transform(rows))
     if hasattr(model, "predict_proba"):
@@ -85,5 +85,5 @@ def _estimate(model: Any, rows: Any) -> NewColumns:
             ("predicted", model.classes_[chances.argmax(axis=1)]),
             ("probability", chances.max(axis=1)),
         ]
-    values = np.array([model.predict(rows), *model.predict_interval(rows)])
+    values = np.array([model.predict(rows), *model.predict_interval(rows, kind=band)])
     return name_results(values, [str(i + 1) for i in range(values[0, 0].size)])

@@ -98,6 +98,7 @@ def load_samples(
             else None
         )
         notes = [describe_reading(path, table), f"Features: {list_names(names)}."]
+        notes += table.describe_unused() if columns is None else []
         notes += [f"Classes: {marker.name}."] if marker and needs_label else []
         if names == [f"column{i + 1}" for i in range(len(table.of_kind("number")))]:
             names = None

@@ -4,7 +4,17 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from nearfit.cli import results
-from nearfit.cli.options import Jobs, Out, Plot, Save, number_or_word, option, reads_tables, source
+from nearfit.cli.options import (
+    Band,
+    Jobs,
+    Out,
+    Plot,
+    Save,
+    number_or_word,
+    option,
+    reads_tables,
+    source,
+)
 
 _MOST_GRID_POINTS = 10_000_000
 _MOST_SUMMARY_LINES = 12
@@ -46,10 +56,7 @@ def smooth(
         str | None, option("Fit a curve for each value of this column.", metavar="COL")
     ] = None,
     level: Annotated[float, option("The level of the band.", metavar="SHARE")] = 0.95,
-    band: Annotated[
-        str,
-        option("A band for the curve, or for new observations.", metavar="confidence|prediction"),
-    ] = "confidence",
+    band: Band = "confidence",
     at: Annotated[
         Path | None, option("Give the fit at the rows of this table.", metavar="FILE")
     ] = None,
@@ -106,7 +113,11 @@ def smooth(
         scale=scale,
         tol=tol,
     )
-    notes = [describe_reading(file, table), *_describe(fit)]
+    notes = [
+        describe_reading(file, table),
+        *table.describe_unused() * (not (x and y)),
+        *_describe(fit),
+    ]
     if at is not None:
         table = read_table(at, table.options_for_others())
     elif grid is not None:
@@ -125,11 +136,19 @@ def _choose_columns(table: Any, x: str | None, y: str | None, taken: list[Any]) 
     predictors = table.pick(x) if x else []
     responses = table.pick(y) if y else table.default_response(without=taken + predictors)
     rest = taken + responses
-    predictors = (
-        predictors
-        or table.of_kind("number", without=rest)
-        or table.of_kind("date", "duration", without=rest)[:1]
-    )
+    predictors = predictors or table.of_kind("number", without=rest)
+    if not x and len(predictors) > len(table):
+        raise ValueError(
+            "There are more predictors than rows. Add --transpose, or choose some with --x."
+        )
+    if not predictors:
+        dates, times = table.of_kind("date", without=rest), table.of_kind("duration", without=rest)
+        if dates and times and dates[0].values().duplicated().any():
+            raise ValueError(
+                f"Dates and times are in separate columns, {dates[0].name!r} and "
+                f"{times[0].name!r}. Join them into one, or choose one with --x."
+            )
+        predictors = (dates + times)[:1]
     if not predictors or not responses:
         raise ValueError(
             "Smoothing needs a column of numbers for y, and another of numbers or dates for x. "

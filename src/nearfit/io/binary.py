@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,15 @@ def read_parquet(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[T
         n_rows, names = file.metadata.num_rows, file.schema_arrow.names
         limits.check_shape(1 if in_parts else n_rows, len(names))
         size = max(2000, _CELLS_PER_PART // max(len(names), 1))
-        first = 1
+        # pandas stores its index last, and writes it first to other formats.
+        index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+        order, first = sorted(range(len(names)), key=lambda i: names[i] not in index), 1
+        names = [names[i] for i in order]
+        unnamed = {i for i, name in enumerate(names) if name.startswith("__index_level_")}
         for part in file.iter_batches(size) if in_parts and n_rows else [file.read()]:
-            cells = [_flat(column) for column in part.columns]
-            index = {i for i, name in enumerate(names) if name.startswith("__index_level_")}
+            cells = [_flat(part.column(i)) for i in order]
             yield Table(
-                names, cells, numbered_rows(part.num_rows, first), options, ["Parquet"], index
+                names, cells, numbered_rows(part.num_rows, first), options, ["Parquet"], unnamed
             )
             first += part.num_rows
 
@@ -59,7 +63,12 @@ def read_npz(path: Path, options: ReadOptions) -> Table:
     with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
         if {"format", "shape", "data"} <= set(archive):
             return _from_arrays({"": sparse.load_npz(path)}, options, "sparse")
-        return _from_arrays(dict(archive), options, "NumPy")
+        arrays = {}
+        for name in archive:
+            # Arrays of objects need pickle, and are left alone.
+            with suppress(ValueError):
+                arrays[name] = _plain(archive[name])
+        return _from_arrays(arrays, options, "NumPy")
 
 
 def read_mat(path: Path, options: ReadOptions) -> Table:
@@ -69,19 +78,23 @@ def read_mat(path: Path, options: ReadOptions) -> Table:
     with path.open("rb") as stream:
         if matlab.matfile_version(stream)[0] == 2:
             raise ValueError("This MATLAB file is version 7.3. In MATLAB, save it again with -v7.")
-        shapes = {
-            name: shape
-            for name, shape, kind in whosmat(stream)
-            if kind not in ("struct", "cell", "object")
-        }
-        limits.check_shape(sum(map(math.prod, shapes.values())), 1)
-        arrays = loadmat(stream, variable_names=list(shapes))
-    # MATLAB has no vectors, only matrices of one row or column.
-    shaped = {
-        name: np.squeeze(arrays[name]) if isinstance(arrays[name], np.ndarray) else arrays[name]
-        for name in shapes
-    }
-    return _from_arrays(shaped, options, "MATLAB")
+        listed = whosmat(stream)
+        names = [name for name, _, kind in listed if kind not in ("struct", "object")]
+        if not names and listed:
+            raise ValueError(
+                "The file holds only structs. In MATLAB, save their fields with -struct."
+            )
+        limits.check_shape(sum(math.prod(shape) for _, shape, _ in listed), 1)
+        arrays = loadmat(stream, variable_names=names, squeeze_me=True)
+    return _from_arrays({name: _plain(arrays[name]) for name in names}, options, "MATLAB")
+
+
+def _plain(array: Any) -> Any:
+    """Bytes, and cell arrays of names, as text."""
+    kind = getattr(getattr(array, "dtype", None), "kind", "")
+    if kind == "O" and all(isinstance(cell, str) for cell in array.flat):
+        return array.astype(str)
+    return np.char.decode(array, errors="replace") if kind == "S" else array
 
 
 def _from_arrays(arrays: dict[str, Any], options: ReadOptions, kind: str) -> Table:
@@ -104,8 +117,9 @@ def _from_arrays(arrays: dict[str, Any], options: ReadOptions, kind: str) -> Tab
         *["transposed"] * options.transpose,
     ]
     aside = set(range(n_main, len(names))) if len(main) == 1 else set()
+    beside = range(n_main * (matrix.ndim > 1), len(names))
     shape = matrix.shape[1:] if matrix.ndim == 3 else None
-    return Table(names, cells, numbered_rows(n_rows), options, notes, aside, shape)
+    return Table(names, cells, numbered_rows(n_rows), options, notes, aside, beside, shape)
 
 
 def _choose(arrays: dict[str, Any], wanted: str | None) -> list[str]:
@@ -117,6 +131,8 @@ def _choose(arrays: dict[str, Any], wanted: str | None) -> list[str]:
         found = [name for name in arrays if name == wanted] or [
             name for name in arrays if name.lower() in (wanted.lower(), "")
         ]
+    elif "x" in arrays and arrays["x"].ndim == 1:
+        return [name for name, array in arrays.items() if array.shape == arrays["x"].shape]
     elif not matrices and len({array.shape for array in arrays.values()}) == 1:
         return list(arrays)
     else:

@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 from nearfit.io import dates, spelling
 from nearfit.runtime.arrays import Flags, Floats, Ints
 
-# Leading zeros, or more digits than a float holds.
-_IDENTIFIER = r"0\d+|\d{16,}"
+_ARGUABLE = r"\d+[dDeE]\d+|\(\d+\)|[\d ]+ \d+"
 
 
 class Column:
@@ -28,6 +27,7 @@ class Column:
         settle: Callable[[str, "Column"], str | None],
     ) -> None:
         self.name, self.cells, self._row_numbers, self._settle = name, cells, row_numbers, settle
+        self._is_used = False
         self.is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
     @cached_property
@@ -38,23 +38,35 @@ class Column:
         known = self._known.drop_null()
         if len(known) == 0:
             return "empty"
-        if self._plain is not None:
-            if (
-                spelling.matches(known[:1], dates.COMPACT)[0]
-                and spelling.matches(known, dates.COMPACT).all()
-            ):
-                return "date"
-            is_whole = not np.any(np.floor(self._plain) < self._plain)
-            return "text" if is_whole and spelling.matches(known, _IDENTIFIER).any() else "number"
+        if self._plain is not None and np.any(np.floor(self._plain) < self._plain):
+            return "number"
+        # By distinct values, so that one word for "none detected" cannot outvote the numbers.
+        known = known.unique()
+        if spelling.matches(known, dates.COMPACT).all():
+            return "date"
+        if _are_identifiers(known):
+            return "text"
         for kind, flags in [
             ("date", dates.looks_like_date),
             ("number", spelling.looks_numeric),
             ("duration", lambda cells: spelling.matches(cells, dates.DURATION)),
         ]:
             if 2 * flags(known).sum() >= len(known):
-                is_code = kind == "number" and spelling.matches(known, r"0\d+").any()
-                return "text" if is_code else kind
+                return kind
         return "text"
+
+    @property
+    def is_remark(self) -> bool:
+        """Whether this is only a cell or two beside the table."""
+        n_known = len(self.cells) - (self._known if self.is_text else self.cells).null_count
+        return n_known <= min(3, len(self.cells) // 5)
+
+    @property
+    def is_passed_over(self) -> bool:
+        """Whether a reader might expect this column to be taken as numbers, though it is not."""
+        if self.kind == "text" and self.is_text:
+            return bool(spelling.looks_numeric(self._known[:1000]).any())
+        return self.kind == "number" and self.is_remark
 
     @cached_property
     def evidence(self) -> Counter[str]:
@@ -81,8 +93,8 @@ class Column:
             if order is None and self.evidence["either"]:
                 self._refuse(
                     self._known.is_valid(),
-                    "could be day first or month first",
-                    "Add --dates dmy or --dates mdy",
+                    "does not say which part is the day",
+                    "Add --dates dmy, mdy or ymd",
                 )
             parsed = dates.parse_dates(self._known, order or "dmy")
         self._check_read(parsed.isna().to_numpy(), f"is not a {self.kind} like the others")
@@ -90,6 +102,7 @@ class Column:
 
     def numbers(self) -> Floats:
         """The cells as finite numbers, with NaN where they are missing."""
+        self._is_used = True
         if not self.is_text:
             if self.kind not in ("number", "empty") and not pa.types.is_boolean(self.cells.type):
                 raise ValueError(f"Column {self.name!r} does not hold numbers. Choose another.")
@@ -122,20 +135,26 @@ class Column:
 
     def labels(self) -> np.ndarray:
         """The cells as text, with None where they are empty. "None" or "NA" can name a class."""
-        cells = self.for_output(typed=False) if self.is_text else pc.cast(self.cells, pa.string())
-        is_gap = (
-            self._known.is_null()
-            if self.is_text and self.kind == "number"
-            else spelling.matches(cells, "" if self.is_text else "|nan")
-        )
+        if not self.is_text:
+            cells = pc.cast(self.cells, pa.string())
+            is_gap = spelling.matches(cells, "nan")
+        else:
+            # macOS writes accents as separate characters.
+            cells = pc.utf8_normalize(self.for_output(typed=False), "NFC")
+            is_gap = self._known.is_null() if self.kind == "number" else pc.equal(cells, "")
         return pc.if_else(is_gap, None, cells).to_numpy(zero_copy_only=False)
 
     def for_output(self, typed: bool) -> pa.Array:
-        """The cells as typed, but with decimal points; or with `typed`, numbers as numbers."""
+        """The cells as typed, but with decimal points; or with `typed`, numbers as numbers.
+
+        What only might be a number, such as 1E2 or (1), changes only if it was used as one.
+        """
         if not self.is_text or self.kind != "number":
             return self.cells
         numbers = self._known if self._is_plain else self._normalized
-        if numbers is None:
+        if numbers is None or (self._is_plain and not typed):
+            return self.cells
+        if not self._is_used and spelling.matches(self._known, _ARGUABLE).any():
             return self.cells
         if not typed or numbers.null_count > self._known.null_count:
             return pc.coalesce(numbers, self.cells)
@@ -201,3 +220,10 @@ class Column:
             f"In row {self._row_numbers[rows[0]]}, column {self.name!r}, "
             f"{str(self.cells[int(rows[0])].as_py())[:60]!r} {problem}{others}. {remedy}."
         )
+
+
+def _are_identifiers(distinct: pa.Array) -> bool:
+    """Whole numbers that are padded with zeros, or have more digits than a float holds."""
+    n_padded = spelling.matches(distinct, r"0\d+").sum()
+    is_long = 2 * spelling.matches(distinct, r"\d{16,}").sum() > len(distinct)
+    return bool(n_padded >= min(2, len(distinct)) or is_long)

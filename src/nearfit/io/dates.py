@@ -19,7 +19,7 @@ _YEAR_LAST = r"^(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)\b"
 _DATE = (
     rf"(?:\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}|\d{{4}}[-/]\d\d|\d{{4}}年\d{{1,2}}月(?:\d{{1,2}}日)?"
     rf"|{_YEAR_LAST[1:]}|(?:[A-Za-z]{{3,9}},? )?(?:{_DAY}[- /]?{_MONTH}[- /,]*(?:\d{{4}}|\d\d)"
-    rf"|{_MONTH}[- ](?:{_DAY},?[- ])?\d{{4}})){_TIME}"
+    rf"|{_MONTH}[- ](?:(?:{_DAY},?[- ])?\d{{4}}|\d\d))){_TIME}"
 )
 DURATION = r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?"
 COMPACT = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
@@ -36,6 +36,10 @@ def looks_like_date(cells: pa.Array) -> np.ndarray:
 
 def count_orders(cells: pa.Array) -> Counter[str]:
     """How many cells can only be "dmy", can only be "mdy", or differ between the two: "either"."""
+    # With dashes and a short year, the year may as well come first.
+    is_open = matches(cells, r"\d\d-\d\d?-\d\d(?:\D.*)?")
+    if is_open.any():
+        return Counter(either=int(is_open.sum()))
     found = pc.extract_regex(cells, r"^(?P<a>\d{1,2})[-/.] ?(?P<b>\d{1,2})[-/.] ?\d\d").drop_null()
     a, b = (pc.cast(part, pa.int64()).to_numpy() for part in found.flatten())
     counts = {
@@ -52,10 +56,12 @@ def parse_dates(cells: pa.Array, order: str) -> pd.Series:
     zoned = 2 * is_zoned.sum() > len(cells) - cells.null_count
     cells = pc.if_else(matches(cells, f"{_DATE}|{COMPACT}") & (is_zoned == zoned), cells, None)
     for old, new in [
-        (_YEAR_LAST, r"\3-\2-\1" if order == "dmy" else r"\3-\1-\2"),
+        (_YEAR_LAST, {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}[order]),
         # As in POSIX, a year of two digits is between 1969 and 2068.
         (r"^(69|[7-9]\d)(-\d{1,2}-)", r"19\1\2"),
         (r"^(\d\d)(-\d{1,2}-)", r"20\1\2"),
+        (rf"({_MONTH}[- /,]*)(69|[7-9]\d)($|,?\s+\d+:)", r"\119\2\3"),
+        (rf"({_MONTH}[- /,]*)(\d\d)($|,?\s+\d+:)", r"\120\2\3"),
         (r"[年月](\d)", r"-\1"),
         (r"[月日]", ""),
         (r"(:\d\d),(\d)", r"\1.\2"),

@@ -1,110 +1,19 @@
-"""Find the table in a grid of text: past the titles, under the header, and above the footnotes."""
-
-import re
-from typing import NamedTuple
+"""Make a table of the cells under a header, without its comments and footnotes."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearfit.io import dates, spelling
+from nearfit.io import spelling
+from nearfit.io.header import HEAD_ROWS, Layout, Row, find_layout, is_value
 from nearfit.io.table import ReadOptions, Table, numbered_rows
 from nearfit.runtime.arrays import Flags, Ints
 
-HEAD_ROWS = 300
-"""The header is looked for in this many rows."""
-
-_TOTALS = "(?i:(grand )?totals?|sum|mean|average|summe|合计|总计|平均):?"
-_UNIT = re.compile(
-    r"[\[(].*[\])]|-*|%|.*[°/].{1,8}|(?i:units?|sec|min|days?|deg|pp[mb]|rpm|bar|psi|count|eur|usd)"
-    r"|[nµμumckM]?(?:[smgLlhKVANJW]|Hz|Pa|mol)[²³23]?"
+_SUMMARIES = (
+    r"(?i:(?:(?:grand |sub)?totals?|summe|合计|总计|平均)(?:\W.*)?"
+    r"|(?:sum|mean|average|avg|median|sd|std|stdev|sem|min|max|count):?)"
 )
-
-Row = list[str]
-
-
-class Layout(NamedTuple):
-    """Where a table starts."""
-
-    first_row: int
-    header: Row | None
-    n_titles: int
-
-
-def is_value(cell: str) -> bool:
-    """Whether a cell is a number or a date."""
-    return spelling.is_number(cell) or dates.is_date(cell)
-
-
-def find_layout(rows: list[Row], has_header: bool | None) -> Layout:
-    """The layout, from a grid's first rows."""
-    filled = [i for i, row in enumerate(rows) if any(row)]
-    numeric = _numeric_columns([rows[i] for i in filled[len(filled) // 2 :][-20:]])
-    if not numeric:
-        raise ValueError(
-            "No column holds numbers. Check that the file is a table, and set --sep or --encoding "
-            "if it was split or decoded wrongly."
-        )
-
-    def count(row: Row) -> tuple[int, int]:
-        """A row's values, and its words, in the numeric columns."""
-        cells = [row[j] for j in numeric if j < len(row) and not spelling.is_missing(row[j])]
-        n_values = sum(map(is_value, cells))
-        return n_values, len(cells) - n_values
-
-    def is_data(row: Row) -> bool:
-        return 2 * count(row)[0] > len(numeric) and count(row)[1] == 0
-
-    start = next((i for i in filled if is_data(rows[i])), filled[-1])
-    above = [i for i in filled if i < start]
-    wordy = [i for i in above if count(rows[i])[0] == 0 and 2 * count(rows[i])[1] >= len(numeric)]
-    names = [i for i in wordy if sum(map(bool, rows[i])) >= min(2, len(numeric))]
-    if len(names) > 1 and all(_UNIT.fullmatch(cell) for cell in rows[names[-1]]):
-        return Layout(names[-1] + 1, rows[names[-2]], above.index(names[-2]))
-    mixed = [i for i in above if count(rows[i])[0] and count(rows[i])[1]]
-    header = names[-1] if names else None
-    if header is None and has_header is not False:
-        header = (mixed or [start])[-1]
-        if not (has_header or _names_are_numbers(rows, header, numeric, bool(mixed))):
-            if mixed:
-                raise ValueError(
-                    f"Row {header + 1} mixes words and numbers, so it is either a header or data "
-                    "with a bad cell. Add --header, or correct the cell."
-                )
-            header = None
-    if header is None or has_header is False:
-        first = next((i for i in above if count(rows[i])[0]), start)
-        return Layout(first, None, filled.index(first))
-    # Rows of nothing but dashes or blanks under the header are its units, or a rule.
-    first = next((i for i in above if i > header and not all(map(_UNIT.fullmatch, rows[i]))), start)
-    return Layout(max(first, header + 1), rows[header], filled.index(header))
-
-
-def _numeric_columns(rows: list[Row]) -> list[int]:
-    numeric = []
-    for j in range(max(map(len, rows), default=0)):
-        cells = [row[j] for row in rows if j < len(row) and not spelling.is_missing(row[j])]
-        if cells and 2 * sum(map(is_value, cells)) >= len(cells):
-            numeric.append(j)
-    return numeric
-
-
-def _names_are_numbers(rows: list[Row], at: int, numeric: list[int], has_words: bool) -> bool:
-    """Years or wavelengths beside a named column, or the 0, 1, 2 that pandas writes."""
-    cells = [rows[at][j] for j in numeric if j < len(rows[at]) and spelling.is_number(rows[at][j])]
-    if len(cells) < 2:
-        return False
-    if has_words:
-        steps = np.diff(
-            [float(re.sub(r"[^\d]", " ", cell).split()[0]) for cell in cells if cell[-1].isdigit()]
-        )
-        return bool(np.all(steps >= 0) or np.all(steps <= 0))
-    below = [row[j] for row in rows[at + 1 : at + 21] for j in numeric if j < len(row) and row[j]]
-    is_counting = cells == [str(i) for i in range(len(cells))]
-    is_unlike_data = len(cells) > 5 or sum(cell.lstrip("-").isdigit() for cell in below) <= len(
-        below
-    ) / len(cells)
-    return is_counting and is_unlike_data
+_MOST_FOOTER_ROWS = 20
 
 
 def transposed(rows: list[Row]) -> list[Row]:
@@ -118,7 +27,7 @@ def table_from_rows(
     rows: list[Row], options: ReadOptions, notes: list[str]
 ) -> tuple[Table, list[int]]:
     """The table in a whole grid, and which columns of the grid it has."""
-    layout = find_layout(rows[:HEAD_ROWS], options.header)
+    layout = find_layout(rows[:HEAD_ROWS], options)
     body, width = rows[layout.first_row :], max(map(len, rows))
     cells = [
         pa.array([row[j] if j < len(row) else "" for row in body], pa.string())
@@ -141,16 +50,17 @@ def make_table(
     A later part of a file passes the first part's columns as `used`.
     """
     filled = np.array([pc.binary_length(column).to_numpy() > 0 for column in cells])
-    kept = filled.any(axis=0) & ~_comments(cells)
+    comments = _comments(cells, layout)
+    kept = filled.any(axis=0) & ~comments
     header = _align_header(layout.header, cells, filled[:, kept]) if layout.header else []
     header += [""] * (len(cells) - len(header))
-    n_notes = _drop_footer(cells, filled, kept) if is_last else 0
+    n_notes = _drop_footer(cells, filled, kept, layout) if is_last else 0
     has_data = filled[:, kept].sum(axis=1)
     if layout.header:
         n_named = max(j for j, name in enumerate(header) if name) + 1
         _check_overflow(cells[n_named:], kept, row_numbers, n_named)
     used = used or [j for j in range(len(cells)) if header[j] or has_data[j]]
-    skipped = [(layout.n_titles, "title"), (n_notes, "footer")]
+    skipped = [(layout.n_titles, "title"), (int(comments.sum()), "comment"), (n_notes, "footer")]
     notes = [*notes, "header" if layout.header else "no header"]
     notes += [f"{count} {kind} row{'s' * (count > 1)} skipped" for count, kind in skipped if count]
     table = Table(
@@ -165,8 +75,14 @@ def make_table(
     return table, used
 
 
-def _comments(cells: list[pa.Array]) -> Flags:
-    return np.asarray(pc.starts_with(cells[0], "# ")) | np.asarray(pc.equal(cells[0], "#"))
+def _comments(cells: list[pa.Array], layout: Layout) -> Flags:
+    """Rows that start with #. Where that could be a name, only if the row holds no numbers."""
+    flags = np.asarray(pc.starts_with(cells[0], "#"))
+    if flags.any():
+        flags = flags & ~spelling.matches(cells[0], r"#[A-Z/0]+[!?A]")
+        for j in layout.numeric if layout.numeric[0] > 0 else []:
+            flags &= ~spelling.looks_numeric(cells[j])
+    return flags
 
 
 def _align_header(header: Row, cells: list[pa.Array], filled: Flags) -> Row:
@@ -196,23 +112,36 @@ def _check_overflow(extra: list[pa.Array], kept: Flags, row_numbers: Ints, n_nam
             )
 
 
-def _drop_footer(cells: list[pa.Array], filled: Flags, kept: Flags) -> int:
-    """Take totals, and lone lines of text under the table, out of `kept`."""
+def _drop_footer(cells: list[pa.Array], filled: Flags, kept: Flags, layout: Layout) -> int:
+    """Take summaries and notes under the table out of `kept`, and count them."""
     rows, n_dropped = np.flatnonzero(kept), 0
     if len(rows) < 3 or filled[:, rows].any(axis=1).sum() < 2:
         return 0
-    for row in rows[:1:-1][:20]:
-        first = int(filled[:, row].argmax())
-        cell, above = cells[first][row : row + 1], cells[first].take(rows[:20])
-        is_lone_text = filled[:, row].sum() == 1 and not is_value(cell[0].as_py())
-        is_apart = not kept[rows[0] : row][-5:].all() or any(map(is_value, above.to_pylist()))
-        is_total = (
-            spelling.matches(cell, _TOTALS)[0]
-            and not spelling.matches(cells[first][: rows[len(rows) // 2]], _TOTALS).any()
-        )
-        if not (
-            is_total or (is_lone_text and is_apart and not spelling.is_missing(cell[0].as_py()))
-        ):
+    label = int(filled[:, rows].any(axis=1).argmax())
+    body = rows[: len(rows) // 2]
+    has_summaries = spelling.matches(cells[label].take(body[-1000:]), _SUMMARIES).any()
+    # An empty row marks the end only in a table that has no others.
+    gaps = rows[1:][np.diff(rows) > 1]
+    end = (
+        gaps[0]
+        if len(gaps) and gaps[0] > rows[max(len(body), len(rows) - _MOST_FOOTER_ROWS) - 1]
+        else np.inf
+    )
+    for row in rows[:1:-1][:_MOST_FOOTER_ROWS]:
+        texts = [column[row].as_py() for column in cells]
+        words = {text for text in texts if not (is_value(text) or spelling.is_missing(text))}
+        has_values = any(is_value(texts[j]) for j in layout.numeric)
+        is_misplaced = label in layout.numeric and texts[label] in words
+        if not has_summaries and spelling.matches(cells[label][row : row + 1], _SUMMARIES)[0]:
+            is_footer = True
+        elif row >= end:
+            is_footer = (
+                is_misplaced or not has_values or (not texts[label] and filled[label, body].all())
+            )
+        else:
+            is_sentence = not has_values and len(words) == sum(map(bool, texts))
+            is_footer = is_misplaced and (is_sentence or texts[label].split()[0].endswith(":"))
+        if not is_footer:
             break
         kept[row], n_dropped = False, n_dropped + 1
     return n_dropped

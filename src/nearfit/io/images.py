@@ -16,7 +16,7 @@ from nearfit.runtime.threads import map_blocks, threads
 MAX_WORKING_PIXELS = 128 * 128
 # Pillow would hand some other formats, such as EPS, to outside programs.
 _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "JPEG2000")
-_SUFFIXES = re.compile(r"\.(png|jpe?g|p[bgpn]m|bmp|gif|tiff?|webp|jp2)", re.IGNORECASE)
+IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|p[bgpn]m|bmp|gif|tiff?|webp|jp2)", re.IGNORECASE)
 _TURNED = (5, 6, 7, 8)
 _ORIENTATION = 0x0112
 
@@ -57,7 +57,7 @@ def read_images(folder: Path, shape: tuple[int, int] | None = None) -> Images:
     notes = [f"grey images of {shape[1]} x {shape[0]} pixels"]
     counts = {
         "resized": sum(size != shape for size in sizes.values()),
-        "other files skipped": len(files) - len(sizes),
+        "skipped as not images": len(files) - len(sizes),
     }
     notes += [f"{count:,} {what}" for what, count in counts.items() if count]
     labels = [_printable(own[depth]) if len(own) > depth + 1 else None for own in parts]
@@ -99,7 +99,7 @@ def _upright_size(path: Path) -> tuple[int, int] | None:
     except Image.DecompressionBombError:
         raise too_large from None
     except (UnidentifiedImageError, OSError, SyntaxError) as error:
-        if _SUFFIXES.fullmatch(path.suffix):
+        if IMAGE_SUFFIX.fullmatch(path.suffix):
             raise _damaged(path, error) from None
         return None
 

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from nearfit.io.images import IMAGE_SUFFIX
+
 
 def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
     """Refuse, before any work, outputs that cannot be written or would destroy something."""
@@ -67,14 +69,7 @@ def _overwrites(target: Path, source: Path) -> bool:
     if str(source) == "-":
         return os.path.samestat(target.stat(), os.fstat(0))
     if source.is_dir():
-        return (
-            target.resolve().is_relative_to(source.resolve())
-            and target.suffix.lower() in _image_suffixes()
+        return target.resolve().is_relative_to(source.resolve()) and bool(
+            IMAGE_SUFFIX.fullmatch(target.suffix)
         )
     return source.exists() and target.samefile(source)
-
-
-def _image_suffixes() -> dict[str, str]:
-    from PIL import Image
-
-    return Image.registered_extensions()

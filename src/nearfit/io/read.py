@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nearfit.io import binary
+from nearfit.io.images import IMAGE_SUFFIX
 from nearfit.io.sheets import read_sheet
 from nearfit.io.table import ReadOptions, Table
 from nearfit.io.text import read_text
@@ -76,6 +77,8 @@ def _dispatch(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
     """Formats are told by their first bytes, since names mislead and pipes have none."""
     with path.open("rb") as stream:
         start = stream.read(8)
+    if IMAGE_SUFFIX.fullmatch(path.suffix):
+        raise ValueError(f"{path} is one image. Give the folder that holds the images.")
     if start.startswith(b"PAR1"):
         yield from binary.read_parquet(path, options, in_parts)
     elif start.startswith(b"\x93NUMPY"):

@@ -5,10 +5,13 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum
 
 from nearfit.io import grid, limits
+from nearfit.io.header import HEAD_ROWS, is_value
+from nearfit.io.spelling import is_missing
 from nearfit.io.table import ReadOptions, Table
 
 # Fewer numbers than this are a cover sheet's dates and counts, not a table.
@@ -42,32 +45,49 @@ def read_sheet(path: Path, options: ReadOptions) -> Table:
     notes = [f"sheet {chosen[0]!r}", *(["transposed"] if options.transpose else [])]
     rows = grid.transposed(rows) if options.transpose else rows
     table, used = grid.table_from_rows(rows, options, notes)
-    # Stored numbers are not open to interpretation, as numbers written as text are.
     for i, j in enumerate(used):
-        cells = [rows[number - 1][j] for number in table.row_numbers]
-        if all(isinstance(cell, _Cell) or not cell for cell in cells):
-            table.cells[i] = pa.array([getattr(cell, "number", None) for cell in cells])
+        table.cells[i] = _as_stored([rows[number - 1][j] for number in table.row_numbers])
     return table
 
 
-class _Cell(str):
-    """The text of a cell that is stored as a number."""
+def _as_stored(cells: list[str]) -> pa.Array:
+    """Stored values are not open to interpretation, as values written as text are."""
+    values = [getattr(cell, "value", None) for cell in cells]
+    kinds = {type(value) for value in values} - {type(None)}
+    if all(isinstance(cell, _Cell) or is_missing(cell) for cell in cells):
+        if kinds == {datetime.date, datetime.datetime}:
+            return pa.array(np.array(values, "datetime64[us]"), from_pandas=True)
+        if kinds <= {int, float} or len(kinds) == 1:
+            return pa.array(values)
+    # Among text, a fourth decimal keeps 2.841 from being read as thousands.
+    return pa.array(
+        [
+            cell + "0" * isinstance(v, float) * ("e" not in cell)
+            for cell, v in zip(cells, values, strict=True)
+        ],
+        pa.string(),
+    )
 
-    number: float
+
+class _Cell(str):
+    """The text of a cell that is stored as a number, date or truth value."""
+
+    value: Any
 
     @classmethod
     def of(cls, value: Any) -> str:
         if isinstance(value, datetime.timedelta):
             minutes, seconds = divmod(value.total_seconds(), 60)
             return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-        if isinstance(value, bool) or not isinstance(value, int | float):
+        if not isinstance(value, int | float | datetime.date):
             return str(value).strip()
-        number = int(value) if value % 1 == 0 and abs(value) < 1e15 else value
-        cell = cls(number)
-        cell.number = number
+        is_whole = isinstance(value, float) and value % 1 == 0 and abs(value) < 1e15
+        stored: Any = int(value) if is_whole else value  # type: ignore[arg-type]
+        cell = cls(stored)
+        cell.value = stored
         return cell
 
 
 def _count_values(sheet: Any) -> int:
-    rows = sheet.to_python(nrows=grid.HEAD_ROWS)
-    return sum(grid.is_value(_Cell.of(value)) for row in rows for value in row)
+    rows = sheet.to_python(nrows=HEAD_ROWS)
+    return sum(is_value(_Cell.of(value)) for row in rows for value in row)

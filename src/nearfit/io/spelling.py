@@ -31,7 +31,9 @@ def _number(point: str, thousands: str) -> str:
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
 _ANY_NUMBER = f"(?:{_NUMBERS['.']}|{_NUMBERS[',']}|[-+]?(?i:inf|infinity))"
 # Not a number, but clearly meant as one: "<0.5" or "12 kg".
-_MEASUREMENT = rf"[<>~≈≤≥]?\s?{_ANY_NUMBER}(?:\s?°.?|\s[^\d\s]{{1,4}}|\*+)?"
+_MEASUREMENT = (
+    rf"[<>~≈≤≥]?\s?{_ANY_NUMBER}(?:\s?°.?|\s[^\d\s]{{1,4}}|\*+)?|-?\d+[.,]\d+[^\d\s.,]{{1,4}}"
+)
 _is_number = re.compile(_ANY_NUMBER, re.ASCII).fullmatch
 
 

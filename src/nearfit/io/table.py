@@ -13,7 +13,12 @@ from nearfit.io.column import Column
 from nearfit.runtime.arrays import Ints
 
 _CHOICES = {"decimal": (".", ","), "order": ("dmy", "mdy")}
-_DESCRIPTIONS = {",": "decimal commas", "dmy": "dates day first", "mdy": "dates month first"}
+_DESCRIPTIONS = {
+    ",": "decimal commas",
+    "dmy": "dates day first",
+    "mdy": "dates month first",
+    "ymd": "dates year first",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class ReadOptions:
     decimal: str | None = None
     order: str | None = None
     header: bool | None = None
+    skip: int = 0
     array: str | None = None
     transpose: bool = False
 
@@ -40,6 +46,8 @@ class Table:
     notes: list[str]
     aside: set[int] = field(default_factory=set)
     """Columns that are only used when named: a row index, or arrays beside the main one."""
+    arrays: range = range(0)
+    """Columns that were arrays of their own, and so have names but no order."""
     image_shape: tuple[int, int] | None = None
     trusts_points: bool = True
     """Whether 1.234 is a fraction unless other cells say otherwise."""
@@ -58,16 +66,17 @@ class Table:
         """The columns of these kinds that are used by default."""
         taken = {id(column) for column in without}
         usable = (column for i, column in enumerate(self.columns) if i not in self.aside)
-        return [column for column in usable if id(column) not in taken and column.kind in kinds]
+        return [c for c in usable if id(c) not in taken and c.kind in kinds and not c.is_remark]
 
     def default_response(self, without: Sequence[Column | None]) -> list[Column]:
-        """An array called y beside the main one, or else the last column of numbers."""
-        beside = [self.columns[i] for i in self.aside if self.names[i] in ("y", "Y")]
-        return beside or self.of_kind("number", without=without)[-1:]
+        """An array called y, or else the last column of numbers."""
+        named = [self.columns[i] for i in self.arrays if self.names[i] in ("y", "Y")]
+        return named or self.of_kind("number", without=without)[-1:]
 
     def options_for_others(self) -> ReadOptions:
-        """The user's options, less those that only make sense for this file."""
-        return replace(self.options, array=None, header=None, transpose=False)
+        """The user's options, less those that only suit this file, and with its order of dates."""
+        order = self.settled.get("order", self.options.order)
+        return replace(self.options, array=None, header=None, skip=0, transpose=False, order=order)
 
     def pick(self, wanted: str) -> list[Column]:
         """Columns from a list with commas, of names, numbers from 1, and ranges such as 3-7."""
@@ -106,7 +115,14 @@ class Table:
     def describe(self) -> str:
         """How the file was read."""
         styles = [_DESCRIPTIONS[value] for value in self.settled.values() if value in _DESCRIPTIONS]
+        if self.settled.get("decimal") == "." and not self._is_all_plain:
+            styles.append("decimal points")
         return ", ".join(self.notes + styles)
+
+    def describe_unused(self) -> list[str]:
+        """A note on the columns that hold numbers but are not taken as numeric."""
+        names = [column.name for column in self.columns if column.is_passed_over]
+        return [f"Used only if named, though they hold numbers: {list_names(names)}."] * bool(names)
 
     @cached_property
     def _by_name(self) -> dict[str, list[Column]]:

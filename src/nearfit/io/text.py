@@ -18,8 +18,8 @@ import pyarrow.compute as pc
 from charset_normalizer import from_bytes
 
 from nearfit.io import grid, limits
-from nearfit.io.grid import Layout, Row
-from nearfit.io.spelling import is_missing
+from nearfit.io.header import HEAD_ROWS, Layout, Row, find_layout, is_value
+from nearfit.io.spelling import is_missing, matches
 from nearfit.io.table import ReadOptions, Table, numbered_rows
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
@@ -35,10 +35,10 @@ def read_text(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
         _check_size(path)
     encoding = options.encoding or _find_encoding(path)
     with io.TextIOWrapper(_open(path), encoding) as stream:
-        lines = [line.lstrip("\ufeff") for line in islice(stream, grid.HEAD_ROWS)]
+        lines = [line.lstrip("\ufeff") for line in islice(stream, HEAD_ROWS + options.skip)]
     if not any(line.strip() for line in lines):
         raise ValueError("The file is empty. Give a table with at least one row.")
-    sep = options.sep or _find_separator(lines)
+    sep = options.sep or _find_separator(lines[options.skip :])
     notes = [
         f"{encoding.replace('_', '-').upper()} text",
         f"separated by {_SEPARATORS.get(sep, repr(sep))}",
@@ -51,9 +51,12 @@ def read_text(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
         table.trusts_points = sep != ";"
         yield table
         return
-    layout = grid.find_layout(rows, options.header)
+    layout = find_layout(rows, options)
     if sep == " ":
         layout = _fit_spaced_header(layout, lines, rows)
+    elif sep == "," and layout.header:
+        # Here one cell too many is a comma inside a number, and not one of R's row names.
+        layout = layout._replace(header=[*layout.header, ""])
     parts = _read_cells(
         path, encoding, sep, layout, max(map(len, rows[max(layout.first_row - 1, 0) :]))
     )
@@ -69,6 +72,7 @@ def read_text(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
         table.trusts_points, table.is_whole = sep != ";", is_whole
         if sep == " ":
             _check_complete(table)
+        _check_quotes(table, sep)
         yield table
         # What one part has settled holds for the rest.
         options, part = replace(options, **table.settled), following  # type: ignore[arg-type]
@@ -126,8 +130,12 @@ def _find_separator(lines: list[str]) -> str:
                     (cell for row in rows for cell in row if not is_missing(cell)), _SAMPLED_CELLS
                 )
             )
-            shares[sep] = sum(map(grid.is_value, cells)) / max(len(cells), 1)
+            shares[sep] = sum(map(is_value, cells)) / max(len(cells), 1)
     first = next((sep for sep, share in shares.items() if share > 0), "\t")
+    if first == "\t" and shares.get(" ") == 1:
+        # Runs of tabs that only line the columns up give uneven rows.
+        tabbed, spaced = ({len(row) for row in _split(lines, sep) if any(row)} for sep in "\t ")
+        first = " " if len(spaced) == 1 < len(tabbed) else first
     return " " if shares.get(" ", 0) > 1.3 * shares.get(first, 0) else first
 
 
@@ -143,7 +151,7 @@ def _fit_spaced_header(layout: Layout, lines: list[str], rows: list[Row]) -> Lay
     names = re.split(r"\s{2,}|\t", lines[rows.index(layout.header)].strip())
     if len(names) == width[0][0]:
         return layout._replace(header=names)
-    return Layout(layout.first_row, None, layout.n_titles + 1)
+    return layout._replace(header=None, n_titles=layout.n_titles + 1)
 
 
 Part = tuple[list[pa.Array], np.ndarray]
@@ -212,3 +220,14 @@ def _check_complete(table: Table) -> None:
             f"Row {table.row_numbers[odd.argmax()]} has a different number of cells from the "
             "others. Write NaN for missing values, and quote text that holds spaces."
         )
+
+
+def _check_quotes(table: Table, sep: str) -> None:
+    """Two stray quotes, such as ditto marks, would swallow the rows between them."""
+    swallowed = rf"(?s).*\n(?:[^\n]*{re.escape(sep)})?-?[\d.]+{re.escape(sep)}-?\d.*"
+    for name, cells in zip(table.names, table.cells, strict=True):
+        if b"\n" in cells.buffers()[2].to_pybytes() and (found := matches(cells, swallowed)).any():
+            raise ValueError(
+                f"In row {table.row_numbers[found.argmax()]}, column {name!r}, a quote runs over "
+                "rows of data. Remove that quote mark."
+            )

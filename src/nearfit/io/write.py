@@ -96,7 +96,11 @@ def _as_text(cells: pa.Array) -> pa.Array:
     if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
         return cells.cast(pa.string())
     values = cells.to_pandas()
-    return pa.array(values.astype(str).where(values.notna(), None), pa.string(), from_pandas=True)
+    if values.dtype.kind == "M":
+        return pa.array(
+            values.astype(str).where(values.notna(), None), pa.string(), from_pandas=True
+        )
+    return pa.array(values.map(str).where(values.notna(), None), pa.string(), from_pandas=True)
 
 
 def _write_gzip(parts: Iterator[pa.Table], stream: BinaryIO) -> None:
@@ -108,6 +112,8 @@ def _write_parquet(parts: Iterator[pa.Table], stream: BinaryIO) -> None:
     from pyarrow import parquet
 
     first = next(parts)
+    if len(set(first.column_names)) < first.num_columns:
+        raise ValueError("Parquet needs distinct column names. Rename the input's, or write .csv.")
     with parquet.ParquetWriter(stream, first.schema) as writer:
         writer.write_table(first)
         for part in parts:

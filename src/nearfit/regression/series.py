@@ -95,7 +95,9 @@ def sum_by_series(
             n_cores, stop = 0, end_of_tile(windows, start, kernel)
         step = size if n_cores else TILE
         tile.anchor[0] = 0.5 * (queries[start, 0] + queries[stop - 1, 0])
-        frame = _Frame(tile.anchor[0], widths[start] if widths[start] > 0 else 1.0, kernel, n_powers)
+        frame = _Frame(
+            tile.anchor[0], widths[start] if widths[start] > 0 else 1.0, kernel, n_powers
+        )
         n_tiles = (stop - start + step - 1) // step
         if is_gaussian:
             _sum_gaussian_core(columns, loads, frame, reach, cores[0], series)
@@ -124,7 +126,9 @@ def _is_small(columns: Floats, windows: Windows, query: int) -> bool:
     """Whether a window has so few rows that it is quicker to weigh them one by one."""
     x, width = windows.points[query, 0], windows.widths[query]
     first = _seek(columns, 0, x - width)
-    return first + _SMALL_WINDOW >= columns.shape[1] or columns[0, first + _SMALL_WINDOW] > x + width
+    return (
+        first + _SMALL_WINDOW >= columns.shape[1] or columns[0, first + _SMALL_WINDOW] > x + width
+    )
 
 
 @jit(inner=True)
@@ -138,11 +142,15 @@ def _list_edges(cuts: Ints, has_cores: bool, edges: Ints) -> int:
 
 
 @jit(inner=True)
-def _sum_gaussian_core(columns: Floats, loads: Floats, frame: _Frame, reach: float, core: Floats, scratch: Floats) -> None:
+def _sum_gaussian_core(
+    columns: Floats, loads: Floats, frame: _Frame, reach: float, core: Floats, scratch: Floats
+) -> None:
     radius = (math.sqrt(reach) + 0.5 * _GAUSSIAN_STRETCH) * frame.unit
     first = _seek(columns, 0, frame.anchor - radius)
     _clear(core)
-    _add_powers(columns, loads, first, _seek(columns, first, frame.anchor + radius), frame, core, scratch)
+    _add_powers(
+        columns, loads, first, _seek(columns, first, frame.anchor + radius), frame, core, scratch
+    )
 
 
 @jit(inner=True)
@@ -221,9 +229,7 @@ def _sum_cores(
                 t = step if rightwards else n_tiles - 1 - step
                 cut = cuts[t, ends if rightwards else begins]
                 first, last = (reached, cut) if rightwards else (cut, reached)
-                _add_powers(
-                    columns, loads, first, last, frame, running, scratch
-                )
+                _add_powers(columns, loads, first, last, frame, running, scratch)
                 reached = cut
                 for i in range(0, len(running), WIDTH):
                     before = load(cores, (2 * t + side, i)) if rightwards else splat(0.0)

@@ -283,7 +283,8 @@ class Smooth:
             raise ValueError("Give `by` here if, and only if, the fit was made with `by`.")
         groups = {by: _ALL} if np.ndim(by) == 0 else _group_rows(by, len(X))
         for key in groups.keys() - self.groups.keys():
-            raise ValueError(f"The fit has no group {key!r}. Use the groups that it was made with.")
+            known = ", ".join(map(repr, list(self.groups)[:10]))
+            raise ValueError(f"The fit has no group {key!r}. Use its own, such as {known}.")
         return X, groups
 
     def _evaluate(

@@ -188,7 +188,10 @@ def _emit_pack(builder: Any, values: Any, a: Any, b: Any) -> Any:
     mask = builder.fcmp_ordered("<", a, b)
     signature = ir.FunctionType(_FLOATS, [_FLOATS, mask.type, _FLOATS])
     name = f"llvm.experimental.vector.compress.v{WIDTH}f64"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [values, mask, _FLOATS(None)])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, name),
+        [values, mask, _FLOATS(None)],
+    )
 
 
 def _emit_exponent(builder: Any, a: Any) -> Any:
