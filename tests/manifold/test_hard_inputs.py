@@ -7,6 +7,7 @@ import reference
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import kneighbors_graph
 
 from nearfit import Isomap, LocallyLinearEmbedding, NearfitWarning, datasets, quality
 
@@ -41,6 +42,30 @@ def test_every_row_three_times(model):
         model.fit_transform(np.tile(X, (3, 1))), np.tile(expected, (3, 1))
     )
     assert model.n_duplicates_ == 800
+
+
+def test_copies_that_differ_by_rounding(model):
+    rows = np.vstack([X, X.astype(np.float32)])
+    assert reference.angle(model.fit_transform(X), model.fit_transform(rows)[:400]) < 1e-4
+    np.testing.assert_array_equal(model.transform(rows), model.embedding_)
+
+
+def test_one_remote_row_takes_no_axis():
+    embedding = fit_with_one_warning(Isomap(), np.vstack([X, [100, 0, 0]]), "2 pieces")
+    assert reference.worst_r2(embedding[:400], FLAT) > 0.97
+
+
+def test_transform_of_the_training_graph(make):
+    graph, model = (
+        kneighbors_graph(X, 12, mode="distance"),
+        make(n_neighbors=9, metric="precomputed"),
+    )
+    np.testing.assert_array_equal(model.fit(graph).transform(graph), model.embedding_)
+
+
+def test_distances_that_span_too_few_dimensions(make):
+    model = make(n_components=3, metric="precomputed")
+    assert not fit_with_one_warning(model, cdist(FLAT, FLAT), "only 2 of the 3")[:, 2].any()
 
 
 def test_copies_in_precomputed_distances(make):

@@ -45,6 +45,14 @@ def test_columns_in_different_units_and_curved_classes():
     )
 
 
+def test_repeated_rows_vote_on_their_label(random):
+    X = 1.0 * random.integers(0, 5, (2000, 2))
+    truth = X.sum(axis=1) > 4
+    assert (
+        LocallyLinearClassifier().fit(X, truth ^ (random.random(2000) < 0.05)).score(X, truth) == 1
+    )
+
+
 def test_one_row_a_class(random):
     X = random.random((3, 50))
     assert LocallyLinearClassifier().fit(X, list("abc")).predict(X + 0.01).tolist() == list("abc")

@@ -163,6 +163,17 @@ def test_interpolation_is_within_its_tolerance(random, n_columns, kernel, tol):
     assert np.abs(error).max() < 2 * tol * y.std()
 
 
+@pytest.mark.parametrize(
+    "options", [{"span": 0.01}, {"span": 0.02, "kernel": "uniform"}, {"span": 0.5}]
+)
+def test_interpolation_along_a_rough_or_smooth_line(random, options):
+    x = random.random(6000)
+    y = np.sin(5 * x) + 0.2 * random.normal(size=6000)
+    exact, near = (smooth(x, y, tol=tol, **options) for tol in (0, 1e-3))
+    assert np.abs(near.fitted - exact.fitted).max() < 2e-3 * y.std()
+    np.testing.assert_allclose(near.upper - near.lower, exact.upper - exact.lower, rtol=0.02)
+
+
 def test_bands_beyond_the_exact_limit_barely_move(random):
     X, y, queries = random.random((1100, 1)), random.random(1100), random.random((5, 1))
     fit, errors, _, t = reference.bands(X, y, queries, np.ones(1100), kernel="tricube", span=0.02)

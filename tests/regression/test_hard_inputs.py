@@ -100,6 +100,24 @@ def test_a_wild_value_leaves_no_trace_outside_its_windows(random, degree):
     close(smooth(x, y, span=0.1, degree=degree).fitted[outside], clean[outside], atol=1e-12)
 
 
+@pytest.mark.parametrize("rounds", [1, 3])
+def test_a_signal_beside_a_flat_stretch_survives_a_robust_fit(random, rounds):
+    x = np.linspace(0, 1, 200)
+    truth = 5 * np.maximum(x - 0.7, 0)
+    y = truth + 0.05 * random.normal(size=200) * (x > 0.7) + 30 * np.isin(np.arange(200), 170)
+    result = smooth(x, y, span=0.15, robust_iterations=rounds + 1)
+    close(result.fitted, truth, atol=0.1)
+    assert 0.01 < result.summary().residual_scale[0] < 0.1
+
+
+def test_tight_clusters_far_apart_keep_their_polynomial(random):
+    X = random.normal(size=(300, 2)) * 1e-3
+    y = (X[:, 1] * 1e3) ** 3
+    close(
+        smooth(X + 10 * random.integers(0, 3, (300, 1)), y, degree=3, span=0.2).fitted, y, atol=1e-8
+    )
+
+
 def test_a_binary_outcome_keeps_its_rate(random):
     assert smooth(random.random(2000), random.random(2000) < 0.22).fitted.mean() == pytest.approx(
         0.22, abs=0.03

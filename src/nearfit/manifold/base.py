@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearfit.manifold.dimension import estimate_dimension
-from nearfit.manifold.graph_choice import Candidate
+from nearfit.manifold.graph_choice import MOST_NEIGHBORS, Candidate
 from nearfit.manifold.inverse import map_back
 from nearfit.neighbors.graph import Graph
 from nearfit.neighbors.repair import Bridging, drop_short_circuits
-from nearfit.neighbors.search import Search, attach
+from nearfit.neighbors.search import SAME_POINT, Search, attach
 from nearfit.neighbors.space import Metric, Space
 from nearfit.runtime import cluster
 from nearfit.runtime.arrays import Floats, Ints, Rows
@@ -23,8 +23,6 @@ from nearfit.runtime.clock import Clock
 from nearfit.runtime.threads import threads
 
 _FLOATS = [np.float64, np.float32]
-# A query this much nearer to one node than to the next is that node, up to rounding.
-_SAME_POINT = 1e-7
 
 
 class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -78,7 +76,7 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             queries = self._space.prepare(X)
             links = attach(self._space, queries, self.n_neighbors_, self.radius)
             nearest, farthest = links.starts[:-1], links.starts[1:] - 1
-            is_new = links.lengths[nearest] > _SAME_POINT * links.lengths[farthest]
+            is_new = links.lengths[nearest] > SAME_POINT * links.lengths[farthest]
             result = self._coordinates[links.heads[nearest]]
             if is_new.any():
                 new = np.flatnonzero(is_new)
@@ -142,7 +140,8 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     def _check_settings(self) -> None:
         if not is_auto(self.n_components):
             check_count("n_components", self.n_components)
-        check_positive("p", self.p)
+        if self.p != np.inf:
+            check_positive("p", self.p)
         if self.radius is not None:
             check_positive("radius", self.radius)
             if not (self.n_neighbors is None or is_auto(self.n_neighbors)):
@@ -151,6 +150,9 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
                 )
         elif not is_auto(self.n_neighbors):
             check_count("n_neighbors", self.n_neighbors)
+
+    def _check_size(self, n_nodes: int, client: Any) -> None:
+        """Refuse, before any search, a fit that cannot be held."""
 
     def _fit(self, X: ArrayLike, client: Any = None) -> Self:
         self.fit_quietly(X, client)
@@ -166,6 +168,11 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         with threads(self.n_jobs):
             with clock("neighbors"):
                 search = Search.of(rows, self._metric)
+                self._check_size(len(search.space), client)
+                is_given = self.radius is None and not self._chooses_graph
+                search = search.without_near_copies(
+                    self.n_neighbors if is_given else MOST_NEIGHBORS
+                )
             self.fit_search(search, clock, client)
         self.embedding_ = self.embedding_.astype(rows.dtype, copy=False)
         return search

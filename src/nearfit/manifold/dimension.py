@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from nearfit.manifold import paths
-from nearfit.manifold.graph_choice import choose_graph, plan_for
+from nearfit.manifold.graph_choice import MOST_NEIGHBORS, choose_graph, plan_for
 from nearfit.manifold.scaling import scale_table, unexplained
 from nearfit.neighbors.search import Search
 from nearfit.neighbors.space import Metric
@@ -92,7 +92,8 @@ def intrinsic_dimension(
     check_count("max_dimension", max_dimension)
     rows = check_array(X, accept_sparse="csr", dtype=np.float64, ensure_min_samples=2)
     with threads(n_jobs):
-        return estimate_dimension(Search.of(rows, Metric(metric)), max_dimension)
+        search = Search.of(rows, Metric(metric)).without_near_copies(MOST_NEIGHBORS)
+        return estimate_dimension(search, max_dimension)
 
 
 def estimate_dimension(search: Search, max_dimension: int = 20) -> IntrinsicDimension:

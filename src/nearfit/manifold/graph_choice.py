@@ -17,7 +17,10 @@ from nearfit.neighbors.search import Search
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.threads import map_blocks
 
+MOST_NEIGHBORS = 20
 _SCORED_NODES = 400
+# A few rows this many times farther out than nearly all edges reach would take an axis.
+_REMOTE = 10.0
 # Any shape lies flat once it is torn enough. So a graph pays this much for the share of the edges
 # to each node's closest few that it turns into long detours, beyond what real
 # short circuits amount to.
@@ -115,7 +118,10 @@ class _Builder:
     def __init__(self, search: Search, ladder: list[int]) -> None:
         self._search, widest = search, search.nearest(max(ladder))
         self._is_stray = find_strays(*search.table(max(ladder)))
-        self.bridging = find_bridges(search.space, widest)
+        is_local = widest.lengths <= _REMOTE * np.quantile(widest.lengths, 0.99)
+        self.bridging = find_bridges(
+            search.space, widest.where(is_local) if not is_local.all() else widest
+        )
         pool = Edges.stack([widest.edges, self.bridging.bridges])
         # These edges join the sparsest graph, and so every other.
         self._backbone = spanning_edges(self._mutual(min(ladder)).pieces(), pool)

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from nearfit.manifold import exact, layout
 from nearfit.manifold.base import Embedding
@@ -155,7 +156,7 @@ class Isomap(Embedding):
 
     def fit_search(self, search: Search, clock: Clock, client: Any = None) -> None:
         super().fit_search(search, clock, client)
-        if isinstance(search.space, PrecomputedSpace):
+        if isinstance(search.space, PrecomputedSpace) and not sparse.issparse(search.space.rows):
             # New rows only need the graph, so the n by n distances are let go.
             self._space = PrecomputedSpace(np.empty((len(search.space), 0)), search.nodes)
 
@@ -173,6 +174,9 @@ class Isomap(Embedding):
         with clock("graph"):
             bridging = find_bridges(search.space, graph)
             return graph.union().joined_by(bridging.bridges), bridging
+
+    def _check_size(self, n_nodes: int, client: Any) -> None:
+        self._count_landmarks(n_nodes, 1, client)
 
     def _count_landmarks(self, n: int, dims: int, client: Any) -> int | None:
         """None for an exact fit, which is refused here if it cannot be held."""

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from nearfit.neighbors.space import Space
-from nearfit.runtime.arrays import Floats, Ints, Rows, inverse_permutation
+from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced, inverse_permutation
 from nearfit.runtime.threads import blocks, map_blocks
 
 # Distances from matrix products carry the square root of the rounding error.
@@ -71,9 +71,14 @@ class PrecomputedSpace(Space):
                 "A row of the precomputed graph has no distances. Give each at least one."
             )
         entries = X.tocoo()
-        return _shortest_entries(
-            entries.row, self.columns[entries.col], entries.data, (X.shape[0], len(self))
-        )
+        rows, nodes, values = entries.row, self.columns[entries.col], entries.data
+        if X.shape[0] == X.shape[1] and sparse.issparse(self.rows):
+            # The fitted graph itself, which need not list each row's distance to itself.
+            known = _look_up(self.rows, self.columns[rows], nodes)
+            if np.allclose(known, values, rtol=_ASYMMETRY, atol=0):
+                rows, nodes = np.r_[rows, np.arange(X.shape[0])], np.r_[nodes, self.columns]
+                values = np.r_[values, np.full(X.shape[0], _ZERO)]
+        return _shortest_entries(rows, nodes, values, (X.shape[0], len(self)))
 
     def nearest(self, queries: Rows, k: int) -> tuple[Ints, Floats]:
         """Distances that a graph lacks are infinite."""
@@ -96,6 +101,14 @@ class PrecomputedSpace(Space):
     def nearest_among(self, nodes: Ints, targets: Ints) -> tuple[Ints, Floats]:
         found, distances = self.nearest(self.rows[nodes][:, targets], 1)
         return targets[found[:, 0]], distances[:, 0]
+
+    def rank(self, most: int) -> int:
+        most = super().rank(most)
+        if sparse.issparse(self.rows):
+            return most
+        sample = evenly_spaced(len(self), 4 * most + 300)
+        values = np.linalg.eigvalsh(self.grams(self.rows[sample[:1]], sample[None])[0])
+        return max(1, min(most, int(np.sum(values > _ROUNDING**2 * len(sample) * values[-1]))))
 
     def grams(self, queries: Rows, members: Ints) -> Floats:
         """Inner products by the law of cosines, made positive semi-definite."""

@@ -11,7 +11,9 @@ from nearfit.neighbors.space import FeatureSpace, Metric, Space
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced, inverse_permutation
 
 MAX_EDGES = 500_000_000
-_FIRST_TRY = 16
+SAME_POINT = 1e-4
+"""Two rows are one if their distance is below this share of their neighbourhood's size."""
+_FIRST_TRY, _FEWEST_TO_JUDGE, _CROWDED = 16, 8, 0.03
 
 
 class Search:
@@ -56,6 +58,24 @@ class Search:
             indices[rows, columns + 1] = indices[rows, 0]
             self._indices, self._distances = indices[:, 1:], distances[:, 1:]
         return self._indices[:, :k], self._distances[:, :k]
+
+    def without_near_copies(self, k: int) -> "Search":
+        """Merge rows that differ only by rounding, if enough do to crowd out real neighbours.
+
+        `k` is how many neighbours will be wanted, so that usually one search serves both.
+        """
+        space = self.space
+        if not isinstance(space, FeatureSpace) or len(space) <= _FEWEST_TO_JUDGE:
+            return self
+        indices, distances = self.table(min(max(k, _FEWEST_TO_JUDGE), len(space) - 1))
+        is_copy = distances <= SAME_POINT * distances[:, -1:]
+        if is_copy[:, 0].mean() < _CROWDED:
+            return self
+        groups = Graph.from_table(indices, distances, is_copy).pieces()
+        firsts = np.unique(groups, return_index=True)[1]
+        return Search(
+            FeatureSpace(space.rows[firsts], space.metric), groups[self.nodes].astype(np.int64)
+        )
 
     def nearest(self, k: int) -> Graph:
         """An edge from each node to its `k` nearest."""

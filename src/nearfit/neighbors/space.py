@@ -144,9 +144,9 @@ class FeatureSpace(Space):
 
     def rank(self, most: int) -> int:
         most = min(super().rank(most), self.rows.shape[1])
-        if self.coordinates is None:
-            return most
-        for rows in (self.rows[evenly_spaced(len(self), 4 * most + 32)], self.rows):
+        for size in (4 * most + 32, 2000 if self.coordinates is None else len(self)):
+            rows = self.rows[evenly_spaced(len(self), size)]
+            rows = rows[:, np.unique(rows.indices)].toarray() if sparse.issparse(rows) else rows
             # Directions from one row, so that far clusters do not hide the near structure.
             directions = rows - rows[len(rows) // 2]
             directions /= np.abs(directions).max(axis=1, keepdims=True) + 1e-300

@@ -104,7 +104,7 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         )
         self._brightest = max(float(rows.max()), 0.0) or 1.0
         # Copies would vouch for each other in cross-validation, and crowd out other neighbours.
-        distinct = sort_rows(np.column_stack([rows, labels])).firsts
+        distinct = _distinct_majorities(rows, labels)
         rows, labels = self._expand(rows[distinct]), labels[distinct]
         with threads(self.n_jobs):
             self._center = rows.mean(axis=0)
@@ -173,3 +173,15 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         if not is_auto(self.n_neighbors):
             neighbors = [check_count("n_neighbors", self.n_neighbors)]
         return [Tuning(shrinkage, k) for k in neighbors for shrinkage in shrinkages]
+
+
+def _distinct_majorities(rows: Floats, labels: Ints) -> Ints:
+    """One copy of each row, under its commonest label. A class always keeps a row."""
+    points = sort_rows(rows).groups
+    _, firsts, counts = np.unique(
+        points * (labels.max() + 1) + labels, return_index=True, return_counts=True
+    )
+    most = np.zeros(len(rows), dtype=np.int64)
+    np.maximum.at(most, points[firsts], counts)
+    kept = counts == most[points[firsts]]
+    return firsts[kept | ~np.isin(labels[firsts], labels[firsts[kept]])]

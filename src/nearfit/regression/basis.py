@@ -14,6 +14,7 @@ from nearfit.runtime.lanes import load, store
 MAX_TERMS = 1000
 DEPENDENT = 1e-9
 """A term adds nothing when the earlier ones explain all but this share of it."""
+_CLEARLY_INDEPENDENT, _LOCAL_SAMPLES = 1e-4, 16
 
 
 class Basis(NamedTuple):
@@ -46,10 +47,16 @@ def make_basis(points: Floats, degree: int, intercept: bool) -> Basis:
         return _full_basis(1, min(degree, n - 1))
     basis = _full_basis(n_axes, degree)
     wanted = basis.terms if intercept else basis.terms[1:]
-    for sample in (points[evenly_spaced(n, 4 * n_terms + 200)], points):
-        terms = _independent_terms(basis, wanted, sample, intercept)
-        if len(terms) == len(wanted):
-            break
+    terms = _independent_terms(
+        basis, wanted, points[evenly_spaced(n, 4 * n_terms + 200)], DEPENDENT
+    )
+    if len(terms) < len(wanted):
+        terms = _independent_terms(basis, wanted, points, DEPENDENT)
+    # Tight clusters far apart can hide a term that each of them needs.
+    for start in evenly_spaced(n // (8 * n_terms) * intercept, _LOCAL_SAMPLES) * 8 * n_terms:
+        if len(terms) < len(wanted):
+            near = points[start : start + 8 * n_terms]
+            terms = np.union1d(terms, _independent_terms(basis, wanted, near, _CLEARLY_INDEPENDENT))
     return basis._replace(terms=terms if len(terms) else wanted[:1])
 
 
@@ -71,9 +78,9 @@ def _full_basis(n_axes: int, degree: int) -> Basis:
     )
 
 
-def _independent_terms(basis: Basis, wanted: Ints, points: Floats, intercept: bool) -> Ints:
+def _independent_terms(basis: Basis, wanted: Ints, points: Floats, share: float) -> Ints:
     """Gram-Schmidt on a design whose rows have equal size, so that far rows hide nothing."""
-    if intercept:
+    if wanted[0] == 0:
         points = points - np.sort(points, axis=0)[len(points) // 2]
     sizes = [np.median(column[column > 0]) if column.any() else 1 for column in np.abs(points.T)]
     design = np.ones((len(basis.degrees), len(points)))
@@ -85,7 +92,7 @@ def _independent_terms(basis: Basis, wanted: Ints, points: Floats, intercept: bo
         earlier, rest = design[: len(kept)], design[term]
         for _ in range(2):
             rest = rest - (earlier @ rest) @ earlier
-        if np.linalg.norm(rest) > DEPENDENT * np.linalg.norm(design[term]):
+        if np.linalg.norm(rest) > share * np.linalg.norm(design[term]):
             design[len(kept)] = rest / np.linalg.norm(rest)
             kept.append(term)
     return np.array(kept, dtype=np.int64)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.polynomial.chebyshev import chebvander
 
 from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
@@ -16,7 +17,7 @@ Exact = Callable[[Floats], tuple[Floats, Floats]]
 _NODES = np.cos(np.linspace(np.pi, 0, 7))
 _TO_COEFFICIENTS = np.linalg.inv(chebvander(_NODES, len(_NODES) - 1))
 _PROBES = 31
-LINE_NODES = 2049
+LINE_NODES, _WITNESSES = 2049, 4
 # A cell's side, in kernel widths. In a longer one a bump could hide between the nodes.
 _MAX_SIDE = 4.0
 
@@ -67,28 +68,30 @@ class _Cell:
         return cells
 
 
-def interpolate_line(
-    exact: Exact, points: Floats, nodes: Floats, checked: slice, tolerance: float
-) -> Floats:
+def interpolate_line(exact: Exact, points: Floats, nodes: Floats, tolerance: float) -> Floats:
     """As `interpolate`, for one axis: straight lines between the fits at sorted `nodes`.
 
     Every second node checks the line between its neighbours. Where that fails, fits are exact.
     """
     estimates, widths = exact(nodes)
-    x, at, values = points[:, 0], nodes[:, 0], estimates[checked]
-    errors = np.abs([np.interp(at[1::2], at[::2], row[::2]) for row in values] - values[:, 1::2])
-    is_sound = (errors.max(axis=0) <= tolerance) & (np.diff(at[::2]) <= widths[1::2])
-    result = np.zeros((len(estimates), len(points)))
-    for row in np.flatnonzero(estimates.any(axis=1)):
-        result[row] = np.interp(x, at, estimates[row])
+    x, at = points[:, 0], nodes[:, 0]
+    errors = np.abs(
+        [np.interp(at[1::2], at[::2], row[::2]) for row in estimates] - estimates[:, 1::2]
+    )
+    # A rough curve can pass one check by chance, but not several in a row.
+    worst = sliding_window_view(np.pad(errors.max(axis=0), _WITNESSES), 2 * _WITNESSES + 1).max(
+        axis=1
+    )
+    is_sound = (worst <= tolerance / 2) & (np.diff(at[::2]) <= widths[1::2])
+    result = np.array([np.interp(x, at, row) for row in estimates])
     if not is_sound.all() or x.min() < at[0] or x.max() > at[-1]:
         rest = np.flatnonzero(~np.r_[False, is_sound, False][np.searchsorted(at[::2], x)])
         result[:, rest] = exact(points[rest])[0]
     return result
 
 
-def interpolate(exact: Exact, points: Floats, checked: slice, tolerance: float) -> Floats:
-    """Estimates at `points`, with the rows in `checked` within about `tolerance` of exact."""
+def interpolate(exact: Exact, points: Floats, tolerance: float) -> Floats:
+    """Estimates at `points`, each within about `tolerance` of exact."""
     cells, result = [_Cell(np.ascontiguousarray(points.T), np.arange(len(points)))], None
     while cells:
         samples = [cell.samples() for cell in cells]
@@ -101,10 +104,10 @@ def interpolate(exact: Exact, points: Floats, checked: slice, tolerance: float) 
                 result[:, cell.members] = estimates[:, own]
                 continue
             coefficients = cell.fit(estimates[:, own][:, : cell.n_nodes])
-            probed = cell.evaluate(coefficients[checked], sample[:, cell.n_nodes :])
-            error = np.abs(probed - estimates[checked, own][:, cell.n_nodes :]).max()
+            probed = cell.evaluate(coefficients, sample[:, cell.n_nodes :])
+            error = np.abs(probed - estimates[:, own][:, cell.n_nodes :]).max()
             is_narrow = cell.sides.max() <= _MAX_SIDE * widths[own].min()
-            if is_narrow and max(error, _last_terms(coefficients[checked])) <= tolerance / 2:
+            if is_narrow and max(error, _last_terms(coefficients)) <= tolerance / 2:
                 _fill(cell, coefficients, result)
             else:
                 unfinished += cell.split()

@@ -79,7 +79,9 @@ class Model:
     def _given_width(self) -> Width | None:
         settings = self.settings
         if self._bandwidths is not None:
-            return Width("bandwidth", self._bandwidths[self._frame.used[0]] / self._frame.scales[0])
+            # Beyond these the fit no longer changes, and powers of the offsets would overflow.
+            value = self._bandwidths[self._frame.used[0]] / self._frame.scales[0]
+            return Width("bandwidth", min(max(value, 1e-40), 1e15))
         if settings.span is not None:
             return Width("span", settings.span)
         if settings.n_neighbors is None:

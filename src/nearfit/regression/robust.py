@@ -26,8 +26,35 @@ def robustness_weights(
     for _ in range(rounds):
         sizes = fit_rows(smoother, combined, response[None])[0]
         np.abs(np.subtract(sizes, response, out=sizes), out=sizes)
-        _bisquare(sizes, cutoff(sizes, floor), weights, robustness, combined)
+        limit = cutoff(sizes, floor)
+        if limit == _CUTOFF_IN_MEDIANS * floor:
+            limit = _cutoff_beside_flat(smoother, weights, response, sizes, floor)
+        _bisquare(sizes, limit, weights, robustness, combined)
     return robustness
+
+
+def _cutoff_beside_flat(
+    smoother: Smoother, weights: Floats, response: Floats, sizes: Floats, floor: float
+) -> float:
+    """The cutoff when most rows fit exactly, and so say nothing about the noise.
+
+    The rows that still miss a fit through those are outliers if they stand alone. Where they make
+    up most of a window they are signal, and their own residuals set the scale.
+    """
+    limit = _CUTOFF_IN_MEDIANS * floor
+    if sizes.max() <= limit:
+        return limit
+    misses = (
+        np.abs(fit_rows(smoother, weights * (sizes < limit), response[None])[0] - response) > limit
+    )
+    is_signal = (
+        misses & (fit_rows(smoother, weights, 1.0 * misses[None])[0] > 0.5) & (sizes > floor)
+    )
+    return (
+        cutoff(sizes[is_signal], floor)
+        if is_signal.sum() > 2 * len(smoother.basis.terms)
+        else limit
+    )
 
 
 @jit
@@ -54,6 +81,8 @@ def pseudo_values(
     """Responses whose plain fit has the robust fit's variance, as R's loess makes them."""
     residuals = response - fit
     sizes = np.abs(residuals) * np.sqrt(weights)
-    scaled = np.where(robustness > 0, sizes, 0.0) / cutoff(sizes, floor)
+    noisy = sizes[(sizes > floor) & (robustness > 0)]
+    is_flat = np.median(sizes) <= floor and len(noisy) > 0
+    scaled = np.where(robustness > 0, sizes, 0.0) / cutoff(noisy if is_flat else sizes, floor)
     slope = np.mean(np.sqrt(robustness) * (1 - 5 * np.minimum(scaled, 1e6) ** 2))
     return fit + robustness * residuals / slope

@@ -1,7 +1,7 @@
 """Local fits at any points, for one choice of sites, kernel, width and polynomial."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ _NO_MOMENTS = Moments(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), np.empty(
 _FIRST_FLOOR, _SECOND_FLOOR = 0.2, 1e-4
 _PRODUCTS_PER_BLOCK = 2_000_000_000
 _VALUES_PER_BLOCK = 2_000_000
+_ERROR_IN_BANDS = 0.04
 
 
 class Request(NamedTuple):
@@ -66,16 +67,34 @@ class Smoother:
 
     def at(self, points: Floats, request: Request) -> Floats:
         """Estimates at points in any order."""
-        if not self._tolerance:
+        is_short_line = (
+            points.shape[1] == 1 and min(len(points), len(self.sites.points)) <= 2 * LINE_NODES
+        )
+        # Slopes are rougher than the fit, and have no tolerance of their own.
+        if not self._tolerance or is_short_line or request.n_targets > 1:
             return self._exactly_at(points, request)[0]
-        checked, nodes = slice(VALUES, VALUES + len(request.loads) - 1), self.sites.points
-        exact = partial(self._exactly_at, request=request)
+        # Leverages and variances are interpolated as logarithms, to a relative error.
+        logged = [INFLUENCE, VARIANCE] * (request.noise is not None)
+        rows, unit = (
+            [*logged, *range(VALUES, request.n_estimates)],
+            self._tolerance / _ERROR_IN_BANDS,
+        )
+
+        def exact(at: Floats) -> tuple[Floats, Floats]:
+            estimates, widths = self._exactly_at(at, request)
+            estimates[logged] = unit * np.log(np.maximum(estimates[logged], 1e-300))
+            return estimates[rows], widths
+
+        estimates = np.zeros((request.n_estimates, len(points)))
         if points.shape[1] > 1:
-            return interpolate(exact, points, checked, self._tolerance)
-        if min(len(points), len(nodes)) <= 2 * LINE_NODES:
-            return exact(points)[0]
-        nodes = nodes[np.linspace(0, len(nodes) - 1, LINE_NODES).astype(np.int64)]
-        return interpolate_line(exact, points, nodes, checked, self._tolerance)
+            estimates[rows] = interpolate(exact, points, self._tolerance)
+        else:
+            nodes = np.linspace(0, len(self.sites.points) - 1, LINE_NODES).astype(np.int64)
+            estimates[rows] = interpolate_line(
+                exact, points, self.sites.points[nodes], self._tolerance
+            )
+        estimates[logged] = np.exp(estimates[logged] / unit)
+        return estimates
 
     def windows(self, points: Floats) -> Windows:
         """Windows at points that are ordered as sites are."""
@@ -122,7 +141,7 @@ class Smoother:
         queries = Sites(points)
         windows = self.windows(queries.points)
         estimates = self.in_windows(windows, request)
-        # Nobody reads these, and rows of zeros cost nothing to move or interpolate.
+        # Nobody reads these, and rows of zeros cost nothing to move.
         estimates[[DOUBT] if request.noise is not None else [DOUBT, INFLUENCE]] = 0.0
         widths = windows.widths if self._tolerance else 0 * windows.widths
         in_order = queries.unsort(queries.repeat(np.vstack([estimates, widths])))

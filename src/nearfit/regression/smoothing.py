@@ -83,7 +83,12 @@ def smooth(
             used = _narrow(rows, usable)
             if len(Y[used]):
                 own_weights = None if weights is None else weights[used]
-                models[key] = Model(X[used], Y[used], own_weights, settings)
+                try:
+                    models[key] = Model(X[used], Y[used], own_weights, settings)
+                except ValueError as error:
+                    raise ValueError(
+                        f"In group {key!r}: " * (by is not None) + str(error)
+                    ) from None
     if not models:
         raise ValueError(
             f"None of the {len(X)} rows has both x and y. Give at least one that does."
@@ -281,7 +286,7 @@ class Smooth:
         X = read_columns(x, "x", self.axes).values
         if self.is_grouped == (by is None):
             raise ValueError("Give `by` here if, and only if, the fit was made with `by`.")
-        groups = {by: _ALL} if np.ndim(by) == 0 else _group_rows(by, len(X))
+        groups = _group_rows([by] * len(X) if by is not None and np.ndim(by) == 0 else by, len(X))
         for key in groups.keys() - self.groups.keys():
             known = ", ".join(map(repr, list(self.groups)[:10]))
             raise ValueError(f"The fit has no group {key!r}. Use its own, such as {known}.")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_array
 
+from nearfit.manifold.graph_choice import MOST_NEIGHBORS
 from nearfit.manifold.scaling import affine_r2
 from nearfit.neighbors.ranks import Ranker
 from nearfit.neighbors.search import Search
@@ -24,8 +25,6 @@ from nearfit.study.methods import TITLES, make_embedding
 
 _STAGES = ("neighbors", "choice", "graph", "paths", "weights", "eigen")
 _SCORES = ("trustworthiness", "continuity", "neighbor_retention", "residual_variance")
-# The most neighbours that an automatic choice, or the residual variance, starts with.
-_AUTO_NEIGHBORS = 20
 
 
 class Recommendation(NamedTuple):
@@ -173,8 +172,10 @@ def _prepare(X: Rows, cells: list[_Cell], labels: Ints | None, truth: Floats | N
     def search_once() -> tuple[Search, float]:
         with (clock := Clock())("neighbors"):
             search = Search.of(X)
-            wanted = [_AUTO_NEIGHBORS, *(k for _, k in cells if isinstance(k, int))]
-            search.table(max((k for k in wanted if k < len(search.space)), default=1))
+            wanted = [MOST_NEIGHBORS, *(k for _, k in cells if isinstance(k, int))]
+            k = max((k for k in wanted if k < len(search.space)), default=1)
+            search = search.without_near_copies(k)
+            search.table(min(k, len(search.space) - 1))
         return search, clock.seconds["neighbors"]
 
     search, seconds = once_compiled(search_once)

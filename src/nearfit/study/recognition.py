@@ -106,6 +106,8 @@ def recognize(
     >>> recognize(*load_iris(return_X_y=True), repeats=2)["method"].tolist()
     ['raw', 'pca', 'pca+lda', 'lle', 'isomap', 'locally-linear']
     """
+    if np.any(pd.isna(y)):
+        raise ValueError("Some labels in y are missing. Leave those rows out.")
     X, y = check_X_y(X, y, dtype=np.float64)
     check_count("train_per_class", train_per_class)
     classes, labels = np.unique(y, return_inverse=True)
