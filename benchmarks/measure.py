@@ -15,7 +15,7 @@ import numpy as np
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 NEARFIT = [sys.executable, "-m", "nearfit"]
-_REPEAT_FOR, _LONG = 2.0, 4.0
+_REPEAT_FOR, _LONG = 1.0, 1.0
 
 
 class Timing(NamedTuple):
@@ -44,7 +44,7 @@ class Job(NamedTuple):
 
 
 def median_time(work: Callable[[], Any], is_warm: bool = False) -> tuple[float, Any]:
-    """The median of the runs that fit in a few seconds. A long first run stands, if `is_warm`."""
+    """The median of the runs that fit in a second. A long first run stands, if `is_warm`."""
     start = time.perf_counter()
     answer, times = work(), []
     if is_warm and (first := time.perf_counter() - start) > _LONG:

@@ -163,23 +163,23 @@ def add_rows(
     """Add runs of sites to the sums, less those beyond a squared distance `reach` of the box."""
     offsets, features, scale = tile.offsets, tile.features, 1.0 / unit
     n_monomials, n_low = len(basis.parents), len(basis.degrees)
-    run, done = 0, 0
+    run, done, culls = 0, 0, reach < np.inf
     while run < len(runs):
         n = 0
         while run < len(runs) and n < _CHUNK:
             row, stop = runs[run, 0] + done, runs[run, 1]
             gaps = where_less(load(_LANE_NUMBERS, 0), stop - row, 0.0, np.inf)
-            for axis in range(len(offsets)):
+            for axis in range(len(offsets) * culls):
                 x = load(columns, (axis, row))
                 gap = maximum(maximum(tile.box[0, axis] - x, x - tile.box[1, axis]), 0.0)
                 gaps += gap * gap
             for axis in range(len(offsets)):
                 offset = (load(columns, (axis, row)) - tile.anchor[axis]) * scale
-                store(offsets, (axis, n), pack(offset, gaps, reach))
+                store(offsets, (axis, n), pack(offset, gaps, reach) if culls else offset)
             for kind in range(len(loads)):
-                first = n_monomials + (kind - 1) * n_low if kind else 0
-                store(features, (first, n), pack(load(loads, (kind, row)), gaps, reach))
-            n += count_less(gaps, reach)
+                first, own = n_monomials + (kind - 1) * n_low if kind else 0, load(loads, (kind, row))
+                store(features, (first, n), pack(own, gaps, reach) if culls else own)
+            n += count_less(gaps, reach) if culls else WIDTH if stop - row > WIDTH else stop - row
             run, done = (run, done + WIDTH) if row + WIDTH < stop else (run + 1, 0)
         _weigh_rows(tile.queries, offsets, n, kernel, tile.weights)
         for kind in range(len(loads)):

@@ -157,6 +157,8 @@ def _sum_gaussian_core(
 def _end_of_stretch(queries: Floats, width: float, start: int, is_gaussian: bool) -> int:
     length = width * (_GAUSSIAN_STRETCH if is_gaussian else _COMPACT_STRETCH)
     stop = start + 1
+    while stop + TILE < len(queries) and queries[stop + TILE, 0] - queries[start, 0] <= length:
+        stop += TILE
     while stop < len(queries) and queries[stop, 0] - queries[start, 0] <= length:
         stop += 1
     return stop

@@ -109,7 +109,7 @@ class Sites:
     def unsort(self, values: Floats) -> Floats:
         """Turn values for the rows of `order`, one kind a row, into the rows' own order."""
         result = np.zeros(values.shape)
-        for row in np.flatnonzero(values.any(axis=1)):
+        for row in np.flatnonzero(values.any(axis=1)) if len(values) > 1 else range(len(values)):
             result[row][self.order] = values[row]
         return result
 

@@ -103,8 +103,8 @@ class Smoother:
     def in_windows(self, windows: Windows, request: Request) -> Floats:
         """Try the quickest engine, then a better-centred one, then the rows themselves."""
         estimates = self._from_moments(windows, request, is_first=True)
-        if estimates[DOUBT].any():
-            doubtful = np.flatnonzero(estimates[DOUBT])
+        doubtful = (estimates[DOUBT] != 0).nonzero()[0]
+        if len(doubtful):
             windows = self._settle(windows.take(doubtful), request.loads[0])
             second = self._from_moments(windows, request, is_first=False)
             hard = np.flatnonzero(second[DOUBT])

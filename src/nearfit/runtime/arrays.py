@@ -27,4 +27,4 @@ def inverse_permutation(order: Ints) -> Ints:
 
 def complete_rows(X: Floats) -> Flags:
     """Which rows have no NaN."""
-    return np.asarray(~np.isnan(X).any(axis=1))
+    return X[:, 0] == X[:, 0] if X.shape[1] == 1 else np.asarray(~np.isnan(X).any(axis=1))
