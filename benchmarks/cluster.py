@@ -27,7 +27,7 @@ def fit_on(n_workers: int, gigabytes_each: float) -> tuple[str, ...]:
         "dashboard_address": None,
     }
     with (
-        LocalCluster(n_workers, host="127.0.0.1", **settings) as cluster,
+        LocalCluster(n_workers=n_workers, host="127.0.0.1", **settings) as cluster,
         Client(cluster) as client,
     ):
         model = nearfit.Isomap(n_neighbors=12, n_landmarks=None).fit(X[:3000], client=client)
@@ -65,7 +65,7 @@ def run(only: str) -> None:
         "a matrix.\n"
     )
     header("Job", "Time", "Client's peak GB", "Detail")
-    for n_workers, gigabytes in [(1, 9), (2, 4.5), (3, 3)] * (only in "Isomap"):
+    for n_workers, gigabytes in [(1, 7), (2, 3.5)] * (only in "Isomap"):
         row(
             f"Exact Isomap, {N_ROWS:,} rows, {n_workers} x {gigabytes} GB workers",
             *apart(fit_on, n_workers, gigabytes),

@@ -13,8 +13,8 @@ from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import WIDTH, aligned, any_less, load, store, total, where_less
 from nearfit.runtime.threads import blocks, map_blocks
 
-_VALUES_PER_BLOCK = 500_000
-_FEWEST_PER_PRODUCT = 64
+# Direct distances should stay in cache, while a matrix product needs many rows to be efficient.
+_VALUES_PER_BLOCK, _VALUES_PER_PRODUCT, _ROWS_PER_PRODUCT = 500_000, 16_000_000, 320
 _MAX_DIRECT_COLUMNS = 8
 # Distances this close to each other are tied.
 _TIE = 1e-9
@@ -52,7 +52,9 @@ class Ranker:
             distances[np.arange(len(rows)), rows] = np.inf
             _count_closer(distances, limits, limits.max(axis=1), ranks[part])
 
-        size = max(_VALUES_PER_BLOCK // len(space), _FEWEST_PER_PRODUCT if is_wide else 1)
+        size = _VALUES_PER_BLOCK // len(space)
+        if is_wide:
+            size = min(_VALUES_PER_PRODUCT // len(space), _ROWS_PER_PRODUCT)
         map_blocks(rank, blocks(len(others), size), "Scoring")
         return ranks
 

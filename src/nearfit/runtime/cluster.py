@@ -10,8 +10,8 @@ import numpy as np
 from nearfit.runtime.progress import Progress
 from nearfit.runtime.threads import threads
 
-# Dask spills to disk at 60% of a worker's limit, and the worker needs room of its own.
-_USABLE_SHARE = 0.5
+# Dask starts to spill to disk at this share of a worker's limit.
+_USABLE_SHARE = 0.6
 _MOST_PENDING = 16
 
 

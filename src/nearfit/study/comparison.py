@@ -114,11 +114,7 @@ def compare(
     n, dims = X.shape[0], check_count("n_components", n_components)
     cells = _plan_cells(methods, n_neighbors)
     codes = None if labels is None else pd.factorize(np.ravel(labels))[0]
-    known = (
-        None
-        if truth is None
-        else check_array(truth, ensure_2d=False).reshape(np.shape(truth)[0], -1)
-    )
+    known = None if truth is None else check_array(np.column_stack([truth]))
     for name, values in [("labels", codes), ("truth", known)]:
         if values is not None and len(values) != n:
             raise ValueError(
@@ -139,11 +135,8 @@ def compare(
                     client, _run_cell, cells, cluster.share(client, sample), dims
                 )
                 results += client.gather(futures)
-    table = Comparison(
-        pd.DataFrame([row for row, _ in results]).astype(
-            {"n_neighbors": "Int64", "n_pieces": "Int64"}
-        )
-    )
+    frame = pd.DataFrame([row for row, _ in results])
+    table = Comparison(frame.astype({"n_neighbors": "Int64", "n_pieces": "Int64"}))
     table.embeddings, table.rows = [embedding for _, embedding in results], rows
     table.recommendation = _recommend(table)
     return table
