@@ -1,5 +1,6 @@
 """nearfit apply"""
 
+import gc
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -58,6 +59,8 @@ def apply(
                 *renamed,
             ]
             yield output
+            # A table and its columns refer to each other, and Python would free them too late.
+            gc.collect()
 
     with connect(scheduler) as client:
         write_table(outputs(client), out)
