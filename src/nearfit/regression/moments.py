@@ -177,7 +177,10 @@ def add_rows(
                 offset = (load(columns, (axis, row)) - tile.anchor[axis]) * scale
                 store(offsets, (axis, n), pack(offset, gaps, reach) if culls else offset)
             for kind in range(len(loads)):
-                first, own = n_monomials + (kind - 1) * n_low if kind else 0, load(loads, (kind, row))
+                first, own = (
+                    n_monomials + (kind - 1) * n_low if kind else 0,
+                    load(loads, (kind, row)),
+                )
                 store(features, (first, n), pack(own, gaps, reach) if culls else own)
             n += count_less(gaps, reach) if culls else WIDTH if stop - row > WIDTH else stop - row
             run, done = (run, done + WIDTH) if row + WIDTH < stop else (run + 1, 0)
