@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from nearfit.runtime import lanes
 from nearfit.runtime.jit import jit
@@ -89,10 +90,17 @@ def test_importing_loads_no_heavy_library():
     assert not heavy & set(python(code).split())
 
 
-def test_kernels_give_the_same_answers_with_the_jit_off():
-    """The interpreter also checks every index, which compiled code does not."""
+@pytest.mark.parametrize(
+    "variables",
+    [
+        # The interpreter also checks every index, which compiled code does not.
+        {"NUMBA_DISABLE_JIT": "1"},
+        # An instruction that only this processor has must not be needed.
+        {"NUMBA_CPU_NAME": "generic"},
+    ],
+    ids=["interpreted", "any processor"],
+)
+def test_kernels_give_the_same_answers_everywhere(variables):
     script = Path(__file__).with_name("small_jobs.py").read_text()
-    plain, compiled = (
-        np.array(python(script, NUMBA_DISABLE_JIT=off).split(), float) for off in "10"
-    )
-    np.testing.assert_allclose(plain, compiled, rtol=1e-6, atol=1e-8)
+    there, here = (np.array(python(script, **own).split(), float) for own in (variables, {}))
+    np.testing.assert_allclose(there, here, rtol=1e-6, atol=1e-8)

@@ -12,29 +12,22 @@ from nearfit.regression.weights import (
     GAUSSIANS_PER_WINDOW,
     Kernel,
     inverse_square,
-    weigh,
-    weigh_compactly,
 )
 from nearfit.regression.windows import Windows
-from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import (
+    HAS_WIDE_REGISTERS,
     WIDTH,
     Lanes,
     aligned,
-    count_less,
     load,
-    maximum,
-    pack,
     splat,
-    sqrt,
     store,
-    where_less,
 )
 
 TILE = 2 * WIDTH
-_CHUNK = 96
-_LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
+CHUNK = 96
 _AT_ONCE = 5
 # A tile's side, in window widths. Sums about a farther anchor would lose too many digits.
 _MAX_SIDE = 3.0
@@ -84,18 +77,18 @@ def empty_moments(basis: Basis, loads: Floats, windows: Windows) -> Moments:
 def make_tile(moments: Moments) -> Tile:
     n_axes = len(moments.offsets)
     n_features = (len(moments.sums) + _AT_ONCE - 1) // _AT_ONCE * _AT_ONCE
-    features = aligned(n_features, _CHUNK + TILE)
+    features = aligned(n_features, CHUNK + TILE)
     for feature in range(len(moments.sums), n_features):
-        for row in range(0, _CHUNK + TILE, WIDTH):
+        for row in range(0, CHUNK + TILE, WIDTH):
             store(features, (feature, row), 0.0)
     return Tile(
         aligned(n_features, TILE),
         aligned(n_axes + 2, TILE),
         np.empty(n_axes),
         np.zeros((2, n_axes)),
-        aligned(n_axes, _CHUNK + TILE),
+        aligned(n_axes, CHUNK + TILE),
         features,
-        aligned(_CHUNK + WIDTH, TILE),
+        aligned(CHUNK + WIDTH, TILE),
     )
 
 
@@ -150,107 +143,46 @@ def end_tile(tile: Tile, moments: Moments, start: int, unit: float, floors: Floa
 
 
 @jit(inner=True)
-def add_rows(
-    tile: Tile,
-    columns: Floats,
-    loads: Floats,
-    runs: Ints,
-    basis: Basis,
-    kernel: Kernel,
-    unit: float,
-    reach: float,
-) -> None:
-    """Add runs of sites to the sums, less those beyond a squared distance `reach` of the box."""
-    offsets, features, scale = tile.offsets, tile.features, 1.0 / unit
-    n_monomials, n_low = len(basis.parents), len(basis.degrees)
-    run, done, culls = 0, 0, reach < np.inf
-    while run < len(runs):
-        n = 0
-        while run < len(runs) and n < _CHUNK:
-            row, stop = runs[run, 0] + done, runs[run, 1]
-            gaps = where_less(load(_LANE_NUMBERS, 0), stop - row, 0.0, np.inf)
-            for axis in range(len(offsets) * culls):
-                x = load(columns, (axis, row))
-                gap = maximum(maximum(tile.box[0, axis] - x, x - tile.box[1, axis]), 0.0)
-                gaps += gap * gap
-            for axis in range(len(offsets)):
-                offset = (load(columns, (axis, row)) - tile.anchor[axis]) * scale
-                store(offsets, (axis, n), pack(offset, gaps, reach) if culls else offset)
-            for kind in range(len(loads)):
-                first, own = (
-                    n_monomials + (kind - 1) * n_low if kind else 0,
-                    load(loads, (kind, row)),
-                )
-                store(features, (first, n), pack(own, gaps, reach) if culls else own)
-            n += count_less(gaps, reach) if culls else WIDTH if stop - row > WIDTH else stop - row
-            run, done = (run, done + WIDTH) if row + WIDTH < stop else (run + 1, 0)
-        _weigh_rows(tile.queries, offsets, n, kernel, tile.weights)
-        for kind in range(len(loads)):
-            first = n_monomials + (kind - 1) * n_low if kind else 0
-            for monomial in range(1, n_low if kind else n_monomials):
-                parent, axis = first + basis.parents[monomial], basis.axes[monomial]
-                for i in range(0, n, WIDTH):
-                    product = load(features, (parent, i)) * load(offsets, (axis, i))
-                    store(features, (first + monomial, i), product)
-        _add_products(tile.weights, features, n, tile.sums)
+def load_row(basis: Basis, kind: int) -> int:
+    """The feature that holds a kind of load: the weight, or a weighted response."""
+    return len(basis.parents) + (kind - 1) * len(basis.degrees) if kind else 0
 
 
 @jit(inner=True)
-def _weigh_rows(queries: Floats, offsets: Floats, n: int, kernel: Kernel, weights: Floats) -> None:
-    """Fill `weights` with a row for each site and a lane for each query."""
-    last = len(offsets) - 1
-    for lane in range(0, TILE, WIDTH):
-        query, inverse = load(queries, (last, lane)), load(queries, (last + 1, lane))
-        if last == 0 and kernel.inner != 0:
-            # On a line, distances need no square root.
-            scale = sqrt(inverse)
-            for row in range(n):
-                offset = (query - offsets[0, row]) * scale
-                store(weights, (row, lane), weigh_compactly(kernel, maximum(offset, 0.0 - offset)))
-            continue
-        # Three axes a pass cover most data in one.
-        start = 0.0 - load(queries, (last + 2, lane))
-        for axis in range(0, last + 1, 3):
-            j, k = axis + 1 if axis < last else axis, axis + 2 if axis + 1 < last else axis
-            x, y, z = (
-                load(queries, (axis, lane)),
-                load(queries, (j, lane)),
-                load(queries, (k, lane)),
-            )
-            for row in range(n):
-                offset = x - offsets[axis, row]
-                squared = (load(weights, (row, lane)) if axis else start) + offset * offset
-                if j > axis:
-                    offset = y - offsets[j, row]
-                    squared += offset * offset
-                if k > axis:
-                    offset = z - offsets[k, row]
-                    squared += offset * offset
-                store(weights, (row, lane), squared)
-        for row in range(n):
-            store(weights, (row, lane), weigh(kernel, load(weights, (row, lane)) * inverse))
+def add_rows(tile: Tile, basis: Basis, n_loads: int, n: int) -> None:
+    """Add `n` rows to the sums, once their offsets, loads and weights are in the tile."""
+    features = tile.features
+    for kind in range(n_loads):
+        first = load_row(basis, kind)
+        for monomial in range(1, len(basis.degrees) if kind else len(basis.parents)):
+            parent, axis = first + basis.parents[monomial], basis.axes[monomial]
+            for i in range(0, n, WIDTH):
+                product = load(features, (parent, i)) * load(tile.offsets, (axis, i))
+                store(features, (first + monomial, i), product)
+    _add_products(tile.weights, features, n, tile.sums)
 
 
 @jit(inner=True)
 def _add_products(weights: Floats, features: Floats, n: int, sums: Floats) -> None:
-    """A small matrix product. Ten running sums keep the multiply-add units busy."""
+    """A small matrix product, with as many running sums as the registers hold."""
     for f in range(0, len(sums), _AT_ONCE):
-        a0 = a1 = a2 = a3 = a4 = b0 = b1 = b2 = b3 = b4 = splat(0.0)
-        for row in range(n):
-            a, b = load(weights, (row, 0)), load(weights, (row, WIDTH))
-            f0, f1, f2 = features[f, row], features[f + 1, row], features[f + 2, row]
-            f3, f4 = features[f + 3, row], features[f + 4, row]
-            a0, a1, a2, a3, a4 = a0 + a * f0, a1 + a * f1, a2 + a * f2, a3 + a * f3, a4 + a * f4
-            b0, b1, b2, b3, b4 = b0 + b * f0, b1 + b * f1, b2 + b * f2, b3 + b * f3, b4 + b * f4
-        add_to(sums, f, a0, b0)
-        add_to(sums, f + 1, a1, b1)
-        add_to(sums, f + 2, a2, b2)
-        add_to(sums, f + 3, a3, b3)
-        add_to(sums, f + 4, a4, b4)
+        for lane in range(0, WIDTH if HAS_WIDE_REGISTERS else TILE, WIDTH):
+            a0 = a1 = a2 = a3 = a4 = b0 = b1 = b2 = b3 = b4 = splat(0.0)
+            for row in range(n):
+                a, b = load(weights, (row, lane)), load(weights, (row, WIDTH))
+                f0, f1, f2 = features[f, row], features[f + 1, row], features[f + 2, row]
+                f3, f4 = features[f + 3, row], features[f + 4, row]
+                a0, a1, a2, a3 = a0 + a * f0, a1 + a * f1, a2 + a * f2, a3 + a * f3
+                b0, b1, b2, b3 = b0 + b * f0, b1 + b * f1, b2 + b * f2, b3 + b * f3
+                a4, b4 = a4 + a * f4, b4 + b * f4
+            for i, found in enumerate((a0, a1, a2, a3, a4)):
+                add_to(sums, f + i, lane, found)
+            if HAS_WIDE_REGISTERS:
+                for i, found in enumerate((b0, b1, b2, b3, b4)):
+                    add_to(sums, f + i, WIDTH, found)
 
 
 @jit(inner=True)
-def add_to(sums: Floats, feature: int, a: Lanes, b: Lanes) -> None:
-    """Add to one of a tile's sums, in both of its halves."""
-    store(sums, (feature, 0), load(sums, (feature, 0)) + a)
-    store(sums, (feature, WIDTH), load(sums, (feature, WIDTH)) + b)
+def add_to(sums: Floats, feature: int, lane: int, values: Lanes) -> None:
+    """Add to one of a tile's sums, for the eight queries from `lane` on."""
+    store(sums, (feature, lane), load(sums, (feature, lane)) + values)

@@ -13,6 +13,7 @@ import numpy as np
 
 from nearfit.regression.basis import Basis
 from nearfit.regression.moments import (
+    CHUNK,
     TILE,
     Moments,
     Tile,
@@ -21,9 +22,10 @@ from nearfit.regression.moments import (
     begin_tile,
     end_of_tile,
     end_tile,
+    load_row,
     make_tile,
 )
-from nearfit.regression.weights import Kernel, weigh
+from nearfit.regression.weights import Kernel, weigh, weigh_compactly
 from nearfit.regression.windows import Windows
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
@@ -31,6 +33,7 @@ from nearfit.runtime.lanes import (
     WIDTH,
     aligned,
     load,
+    maximum,
     minimum,
     splat,
     sqrt,
@@ -116,7 +119,7 @@ def sum_by_series(
                     floors[degree] += _RESOLUTION * core[2 * degree]
             if not is_gaussian:
                 runs = _list_edges(cuts[t], n_cores > 0, edges)
-                add_rows(tile, columns, loads, edges[:runs], basis, kernel, frame.unit, np.inf)
+                _add_edges(tile, columns, loads, edges[:runs], basis, frame)
             end_tile(tile, moments, start + t * step, frame.unit, floors)
         start = stop
 
@@ -139,6 +142,31 @@ def _list_edges(cuts: Ints, has_cores: bool, edges: Ints) -> int:
     if not has_cores:
         edges[0, 1] = cuts[_OUTER_RIGHT]
     return 3 if has_cores else 1
+
+
+@jit(inner=True)
+def _add_edges(
+    tile: Tile, columns: Floats, loads: Floats, runs: Ints, basis: Basis, frame: _Frame
+) -> None:
+    """Weigh runs of rows one by one, and add them to the sums."""
+    run = done = 0
+    while run < len(runs):
+        n = 0
+        while run < len(runs) and n < CHUNK:
+            row, stop = runs[run, 0] + done, runs[run, 1]
+            offsets = (load(columns, (0, row)) - frame.anchor) * (1.0 / frame.unit)
+            store(tile.offsets, (0, n), offsets)
+            for kind in range(len(loads)):
+                store(tile.features, (load_row(basis, kind), n), load(loads, (kind, row)))
+            n += WIDTH if stop - row > WIDTH else stop - row
+            run, done = (run, done + WIDTH) if row + WIDTH < stop else (run + 1, 0)
+        for lane in range(0, TILE, WIDTH):
+            query, scale = load(tile.queries, (0, lane)), sqrt(load(tile.queries, (1, lane)))
+            for row in range(n):
+                offset = (query - tile.offsets[0, row]) * scale
+                weights = weigh_compactly(frame.kernel, maximum(offset, 0.0 - offset))
+                store(tile.weights, (row, lane), weights)
+        add_rows(tile, basis, len(loads), n)
 
 
 @jit(inner=True)
@@ -310,7 +338,8 @@ def _add_core(
                 power_sum = core[np.uint64(kind * _POWERS + power + term)]
                 a += load(series, (term, 0)) * power_sum
                 b += load(series, (term, WIDTH)) * power_sum
-            add_to(tile.sums, feature, a, b)
+            add_to(tile.sums, feature, 0, a)
+            add_to(tile.sums, feature, WIDTH, b)
             feature += 1
 
 

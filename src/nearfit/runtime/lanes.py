@@ -10,8 +10,8 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
@@ -21,6 +21,12 @@ from nearfit.runtime.jit import Function, jit
 Lanes: TypeAlias = Any
 Index: TypeAlias = Any
 WIDTH = 8
+HAS_WIDE_REGISTERS = "+avx512f" in (
+    binding.get_host_cpu_features().flatten()
+    if config.CPU_FEATURES is None
+    else config.CPU_FEATURES
+)
+"""Whether the registers hold 32 values of lanes. Elsewhere they hold 8, and more would spill."""
 
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
@@ -175,23 +181,9 @@ def _emit_fold(combine: Callable[..., Any]) -> Callable[..., Any]:
     return emit
 
 
-def _emit_count_less(builder: Any, a: Any, b: Any) -> Any:
-    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(WIDTH))
-    return builder.zext(builder.ctpop(bits), ir.IntType(64))
-
-
 def _emit_any_less(builder: Any, a: Any, b: Any) -> Any:
-    return builder.icmp_unsigned("!=", _emit_count_less(builder, a, b), ir.IntType(64)(0))
-
-
-def _emit_pack(builder: Any, values: Any, a: Any, b: Any) -> Any:
-    mask = builder.fcmp_ordered("<", a, b)
-    signature = ir.FunctionType(_FLOATS, [_FLOATS, mask.type, _FLOATS])
-    name = f"llvm.experimental.vector.compress.v{WIDTH}f64"
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, name),
-        [values, mask, _FLOATS(None)],
-    )
+    bits = builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(WIDTH))
+    return builder.icmp_unsigned("!=", bits, ir.IntType(WIDTH)(0))
 
 
 def _emit_exponent(builder: Any, a: Any) -> Any:
@@ -233,19 +225,6 @@ def sqrt(a: Lanes) -> Lanes:
 def any_less(a: Lanes, b: Lanes) -> bool:
     """Whether ``a < b`` in some lane."""
     return bool(np.any(a < b))
-
-
-@_emits(_emit_count_less, types.int64)
-def count_less(a: Lanes, b: Lanes) -> int:
-    """In how many lanes ``a < b``."""
-    return int(np.sum(a < b))
-
-
-@_emits(_emit_pack)
-def pack(values: Lanes, a: Lanes, b: Lanes) -> Lanes:
-    """The `values` in the lanes where ``a < b``, moved to the front, and then zeros."""
-    kept = np.asarray(values)[np.asarray(a < b)]
-    return _plain(np.pad(kept, (0, WIDTH - len(kept))))
 
 
 @_emits(_emit_fold(lambda builder, a, b: builder.fadd(a, b)), types.float64)
