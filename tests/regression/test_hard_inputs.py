@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+import reference
 
 from nearfit import LocalRegression, smooth
 
@@ -194,3 +195,25 @@ def test_bands_take_memory_linear_in_the_rows(random, xy):
     tracemalloc.stop()
     assert np.isfinite(lower).all()
     assert peak < 1000 * len(x)
+
+
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_column_of_ones_is_an_intercept_at_any_offset(xy, degree):
+    x, y = np.round(xy[0] * 4096) / 4096, xy[1]
+    options = {"bandwidth": 0.05, "degree": degree}
+    result = smooth(np.c_[np.ones(200), x + 1.7e9], y, fit_intercept=False, **options)
+    close(result.upper, smooth(x, y, **options).upper, atol=1e-9)
+
+
+def test_queries_without_the_column_of_ones_get_the_textbook_fit(xy, random):
+    X, queries = np.c_[np.ones(200), xy[0]], random.random((9, 2))
+    model = LocalRegression(bandwidth=0.2, fit_intercept=False).fit(X, xy[1])
+    close(model.predict(queries), reference.textbook_lwlr(X, xy[1], queries, 0.2), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_faint_terms_keep_leverages_below_one(seed):
+    random = np.random.default_rng(seed)
+    X = 5 * random.normal(size=(3, 2)).repeat(4, axis=0) + 1e-4 * random.normal(size=(12, 2))
+    model = LocalRegression(span=0.98, kernel="gaussian", degree=3).fit(X, random.random(12))
+    assert model.leverage_.max() < 1.001

@@ -101,6 +101,7 @@ def test_later_changes_to_the_input_change_nothing():
         ({"bandwidth": "3 days"}, "must be a number"),
         ({"x": DATES, "bandwidth": 3}, "must be a duration"),
         ({"x": DATES, "bandwidth": "3"}, "must be a duration"),
+        ({"x": DATES, "bandwidth": "1m"}, "minutes or months"),
         ({"kernel": "box"}, "one of auto, gaussian"),
         ({"degree": 4}, "from 0 to 3"),
         ({"level": 95}, "between 0 and 1"),

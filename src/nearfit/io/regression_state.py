@@ -8,6 +8,7 @@ import numpy as np
 from nearfit.io.archive import Archive, require
 from nearfit.io.estimator_state import from_json, restore_estimator, store_estimator, to_json
 from nearfit.regression.columns import Axis, Columns
+from nearfit.regression.groups import numbered_groups
 from nearfit.regression.model import Model, check_band
 from nearfit.regression.selection import ScoreCurve
 from nearfit.regression.settings import Settings
@@ -57,9 +58,6 @@ def restore_smooth(archive: Archive) -> Smooth:
     values = archive.take("values", "f", [None, len(axes) + len(responses)])
     values[archive.take("missing", "b", values.shape)] = np.nan
     numbers = archive.take("groups", "i", [len(values)], below=len(keys) + 1)
-    rows = np.split(
-        np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers, minlength=len(keys) + 1))
-    )
     models = {
         key: _restore_model(fit, archive, f"{i}.", len(axes), len(responses))
         for i, (key, fit) in enumerate(zip(keys, header["fits"], strict=True))
@@ -69,7 +67,7 @@ def restore_smooth(archive: Archive) -> Smooth:
     check_band(header["level"], "confidence")
     X, Y = np.hsplit(values, [len(axes)])
     columns = Columns(axes, X, False), Columns(responses, Y, bool(header["flat"]))
-    groups = dict(zip(keys, rows[1:], strict=False))
+    groups = numbered_groups(keys, numbers)
     return Smooth(*columns, groups, models, header["level"], header["n_jobs"], header["by"])
 
 

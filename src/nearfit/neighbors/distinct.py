@@ -59,14 +59,15 @@ def _sort_ties(rows: Floats, order: Ints, is_new: Flags, scratch: Ints) -> None:
     for stop in range(1, len(order) + 1):
         if stop == len(order) or is_new[stop]:
             if stop - start > 1:
-                _merge_sort(rows, order[start:stop], scratch)
+                merge_sort(rows, order[start:stop], scratch)
                 for i in range(start + 1, stop):
                     is_new[i] = _precedes(rows, order[i - 1], order[i])
             start = stop
 
 
 @jit(inner=True)
-def _merge_sort(rows: Floats, order: Ints, scratch: Ints) -> None:
+def merge_sort(rows: Floats, order: Ints, scratch: Ints) -> None:
+    """Put the row numbers in `order` into the lexicographic order of their rows."""
     n, size = len(order), 1
     while size < n:
         for start in range(0, n - size, 2 * size):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfit.runtime.arrays import Floats
+from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import (
     WIDTH,
@@ -18,11 +18,13 @@ from nearfit.runtime.lanes import (
 )
 
 _SECANT_STEPS = 6
+# The search strides outwards from a value, and must not overflow.
+_LARGEST = 1e250
 
 
 @jit(inner=True)
 def kth_smallest(values: Floats, counts: Floats, n: int, k: float, guess: float) -> float:
-    """The k-th smallest of ``values[:n]``, each of which stands `counts` times.
+    """The k-th smallest of ``values[:n]``, each standing `counts` times if there are counts.
 
     Each pass counts the values up to a pivot and tightens a bracket to the values on either side
     of it; a good `guess` saves passes. Both arrays need a lane of room after `n`.
@@ -35,7 +37,7 @@ def kth_smallest(values: Floats, counts: Floats, n: int, k: float, guess: float)
         counted, below, above = splat(0.0), splat(-np.inf), splat(np.inf)
         for i in range(0, n, WIDTH):
             value = load(values, i)
-            counted += where_less(pivot, value, 0.0, load(counts, i))
+            counted += where_less(pivot, value, 0.0, load(counts, i) if len(counts) else splat(1.0))
             below = maximum(below, where_less(pivot, value, -np.inf, value))
             above = minimum(above, where_less(pivot, value, value, np.inf))
         count = total(counted)
@@ -66,3 +68,17 @@ def _split(low: float, high: float, step: int) -> float:
     if middle < high:
         return middle
     return low if low > -np.inf else 2.0 * high - 1.0
+
+
+@jit
+def order_statistics(values: Floats, step: int, ranks: Ints) -> Floats:
+    """Of every `step`-th value, those that stand at `ranks` in sorted order. NaN sorts last."""
+    n = (len(values) + step - 1) // step
+    sample, found = np.empty(n + WIDTH), np.empty(len(ranks))
+    for i in range(n):
+        value = values[i * step] if values[i * step] < _LARGEST else _LARGEST
+        sample[i] = value if value > -_LARGEST else -_LARGEST
+    guess = sample[n // 2]
+    for i in range(len(ranks)):
+        guess = found[i] = kth_smallest(sample, sample[:0], n, ranks[i] + 1.0, guess)
+    return found

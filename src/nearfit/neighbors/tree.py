@@ -49,14 +49,12 @@ def build_tree(points: Floats, leaf: int = LEAF) -> tuple[Tree, Ints]:
     spans, boxes = np.zeros((n_nodes, 2), dtype=np.int64), np.zeros((n_nodes, 2, n_axes))
     spans[0, 1] = n
     tree, order = Tree(padded_columns(points), spans, boxes), np.arange(n, dtype=np.float64)
-    _split_nodes(tree, order, leaf, np.ones(n + WIDTH), np.empty(n + WIDTH), np.empty(n, np.uint32))
+    _split_nodes(tree, order, leaf, np.empty(n + WIDTH), np.empty(n, np.uint32))
     return tree, order.astype(np.int64)
 
 
 @jit
-def _split_nodes(
-    tree: Tree, order: Floats, leaf: int, ones: Floats, scratch: Floats, targets: Ints
-) -> None:
+def _split_nodes(tree: Tree, order: Floats, leaf: int, scratch: Floats, targets: Ints) -> None:
     columns, spans, boxes = tree
     for node in range(len(spans)):
         start, stop = spans[node, 0], spans[node, 1]
@@ -74,7 +72,8 @@ def _split_nodes(
         low, high = boxes[node, 0, axis], boxes[node, 1, axis]
         for i in range(0, size, WIDTH):
             store(scratch, i, load(columns, (axis, start + i)) - low)
-        median = kth_smallest(scratch, ones, size, float(n_left), (high - low) * n_left / size)
+        guess = (high - low) * n_left / size
+        median = kth_smallest(scratch, scratch[:0], size, float(n_left), guess)
         _plan_partition(scratch, size, median, n_left, targets)
         _move(order[start:stop], targets, scratch)
         for moved in range(len(columns)):

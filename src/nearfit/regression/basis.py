@@ -44,8 +44,8 @@ def make_basis(points: Floats, degree: int, intercept: bool) -> Basis:
             f"the limit is {MAX_TERMS:,}. Lower the degree or use fewer predictors."
         )
     if n_axes == 1 and intercept:
-        return _full_basis(1, min(degree, n - 1))
-    basis = _full_basis(n_axes, degree)
+        return full_basis(1, min(degree, n - 1))
+    basis = full_basis(n_axes, degree)
     wanted = basis.terms if intercept else basis.terms[1:]
     terms = _independent_terms(
         basis, wanted, points[evenly_spaced(n, 4 * n_terms + 200)], DEPENDENT
@@ -61,7 +61,8 @@ def make_basis(points: Floats, degree: int, intercept: bool) -> Basis:
 
 
 @lru_cache(maxsize=16)
-def _full_basis(n_axes: int, degree: int) -> Basis:
+def full_basis(n_axes: int, degree: int) -> Basis:
+    """The basis with every term."""
     monomials = [
         axes
         for size in range(2 * degree + 1)

@@ -63,6 +63,11 @@ def _to_seconds(duration: Any) -> float:
     import pandas as pd
 
     if isinstance(duration, str):
+        if re.fullmatch(r"[\d. ]+[mM]", duration):
+            raise ValueError(
+                f"The bandwidth {duration!r} could be minutes or months. Write 'min' for minutes, "
+                "and give months in days, such as '30 days'."
+            )
         # pandas wants capitals for days and weeks.
         duration = re.sub(r"(?<![a-z])[dw]\b", lambda unit: unit[0].upper(), duration)
     try:

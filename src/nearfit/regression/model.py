@@ -1,7 +1,9 @@
 """A fitted local regression on plain arrays: the recipe behind `LocalRegression` and `smooth`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +15,9 @@ from nearfit.regression.sites import Sites, make_frame
 from nearfit.regression.smoother import Request, Smoother
 from nearfit.regression.solver import VALUES, VARIANCE
 from nearfit.regression.weights import KERNELS
-from nearfit.regression.windows import Width
-from nearfit.runtime.arrays import Floats
+from nearfit.regression.windows import Width, bounded
+from nearfit.runtime.arrays import Flags, Floats
 from nearfit.runtime.checks import check_choice
-
-_SAMPLED_RESPONSES = 255
 
 
 class Model:
@@ -25,6 +25,9 @@ class Model:
 
     Fits, errors and degrees of freedom are computed when first asked for. A saved model passes
     its `curve` and `robustness` back in, to skip the work of finding them.
+
+    Without `fit_intercept`, a column of ones is taken as the intercept, unless the design must be
+    used `as_given`. That is the same fit, but it can be centred, which keeps its digits.
     """
 
     def __init__(
@@ -35,16 +38,19 @@ class Model:
         settings: Settings,
         curve: ScoreCurve | None = None,
         robustness: Floats | None = None,
+        as_given: bool = False,
     ) -> None:
         self.kept = None if weights is None or weights.all() else weights > 0
         if weights is not None and self.kept is not None:
             X, Y, weights = X[self.kept], Y[self.kept], weights[self.kept]
         self.X, self.Y, self.weights, self.settings = X, Y, weights, settings
         self._bandwidths = settings.bandwidths(X.shape[1])
-        self._frame = make_frame(X, self._bandwidths, settings.scale, settings.fit_intercept)
+        self._ones = None if settings.fit_intercept or as_given else _constant_columns(X)
+        intercept = settings.fit_intercept or self._ones is not None
+        self._frame = make_frame(X, self._bandwidths, settings.scale, intercept)
         self._sites = sites = Sites(self._frame.apply(X))
-        self._normalize(Y, weights)
-        basis = make_basis(sites.points, settings.degree, settings.fit_intercept)
+        self._normalize(Y, weights, intercept)
+        basis = make_basis(sites.points, settings.degree, intercept)
         kernel, rounds = KERNELS[settings.kernel_name], settings.robust_iterations
         width = self._given_width()
         if width is None:
@@ -63,35 +69,32 @@ class Model:
                 for response, floor in zip(self._responses, self._floors, strict=True)
             ]
 
-    def _normalize(self, Y: Floats, weights: Floats | None) -> None:
-        """Order rows by site, and measure responses from a median, which no wild value can move."""
+    def _normalize(self, Y: Floats, weights: Floats | None, intercept: bool) -> None:
+        """Order rows by site, and measure responses from their centres."""
         order = self._sites.order
         self._weight_unit = 1.0 if weights is None else float(weights.mean())
         self._weights = np.ones(len(Y)) if weights is None else weights[order] / self._weight_unit
         self._responses = np.ascontiguousarray(Y.take(order, axis=0).T)
-        sample = np.sort(self._responses[:, :: len(Y) // _SAMPLED_RESPONSES + 1])
-        n = sample.shape[1]
-        low, middle, high = sample[:, n // 4], sample[:, n // 2], sample[:, -1 - n // 4]
-        self._centers = middle * self.settings.fit_intercept
+        centers, self._floors = np.array([robust.center_and_floor(y) for y in self._responses]).T
+        self._centers = centers * intercept
         self._responses -= self._centers[:, None]
-        self._floors = robust.ROUNDING * (high - low) + 1e-15 * np.abs(middle) + 1e-150
 
     def _given_width(self) -> Width | None:
-        settings = self.settings
-        if self._bandwidths is not None:
-            # Beyond these the fit no longer changes, and powers of the offsets would overflow.
-            value = self._bandwidths[self._frame.used[0]] / self._frame.scales[0]
-            return Width("bandwidth", min(max(value, 1e-40), 1e15))
-        if settings.span is not None:
-            return Width("span", settings.span)
-        if settings.n_neighbors is None:
-            return None
-        if settings.n_neighbors > len(self.X):
-            raise ValueError(
-                f"n_neighbors={settings.n_neighbors} is more than the rows to fit "
-                f"(n_samples={len(self.X)}). Lower it, or set a span."
-            )
-        return Width("n_neighbors", settings.n_neighbors)
+        if self._bandwidths is None:
+            return self.settings.width_in_rows(len(self.X))
+        frame = self._frame
+        return Width("bandwidth", bounded(self._bandwidths[frame.used[0]] / frame.scales[0]))
+
+    def _model_for(self, X: Floats | None) -> "Model":
+        """A column of ones is the intercept only for queries that have it too."""
+        if X is None or self._ones is None or np.all(X[:, self._ones] == self.X[0, self._ones]):
+            return self
+        return self._as_given
+
+    @cached_property
+    def _as_given(self) -> "Model":
+        settings = replace(self.settings, **dict[str, Any]([self.width]))
+        return Model(self.X, self.Y, self.weights, settings, None, self.robustness, as_given=True)
 
     def _tolerance(self) -> float:
         if not self.settings.tol:
@@ -128,12 +131,16 @@ class Model:
 
     def predict(self, X: Floats | None = None) -> Floats:
         """The fit at the rows of `X`, or at the fitted rows."""
+        if (model := self._model_for(X)) is not self:
+            return model.predict(X)
         fits = np.vstack([part[VALUES:] for part in self._estimate(X)])
         fits += self._centers[:, None]
         return self._in_row_order(fits, X)
 
     def predict_with_errors(self, X: Floats | None = None) -> tuple[Floats, Floats]:
         """The fit and its standard error."""
+        if (model := self._model_for(X)) is not self:
+            return model.predict_with_errors(X)
         if X is None and self._robustness is None and self.weights is None:
             fits = self._sites.unsort(self._diagnostics.fits).T
             variances = self._sites.unsort(self._diagnostics.variances[None]).T
@@ -158,6 +165,8 @@ class Model:
 
     def gradient(self, X: Floats) -> Floats:
         """The local slopes, by row, response and column."""
+        if (model := self._model_for(X)) is not self:
+            return model.gradient(X)
         n_axes = len(self._frame.used)
         parts = self._estimate(X, n_targets=1 + n_axes)
         slopes = np.hstack([part[VALUES:].reshape(1 + n_axes, -1, len(X))[1:] for part in parts])
@@ -223,6 +232,12 @@ class Model:
 
     def _in_row_order(self, values: Floats, X: Floats | None) -> Floats:
         return (self._sites.unsort(self._sites.repeat(values)) if X is None else values).T
+
+
+def _constant_columns(X: Floats) -> Flags | None:
+    """The constant columns, if one can serve as the intercept of the others."""
+    is_constant = np.ptp(X, axis=0) == 0
+    return is_constant if X[0, is_constant].any() and not is_constant.all() else None
 
 
 def check_band(level: float, kind: str) -> None:

@@ -59,18 +59,27 @@ class Tile(NamedTuple):
     weights: Floats
 
 
+@jit(inner=True)
 def n_sums(basis: Basis, loads: Floats) -> int:
     """How many sums each query needs."""
     return len(basis.parents) + (len(loads) - 1) * len(basis.degrees)
 
 
+@jit(inner=True, allocates=True)
 def empty_moments(basis: Basis, loads: Floats, windows: Windows) -> Moments:
     """Room for an engine's answer."""
     n, n_axes = windows.points.shape
     offsets = n_sums(basis, loads)
     units = offsets + n_axes
-    memory = np.empty((units + 2 + basis.degree, n + TILE))
+    memory = np.empty((units + 2 + basis.degrees[-1], n + TILE))
     return Moments(memory[:offsets], memory[offsets:units], memory[units], memory[units + 1 :])
+
+
+@jit(inner=True, allocates=True)
+def no_moments() -> Moments:
+    """What stands for the moments under the squared kernel when no variance is wanted."""
+    nothing = np.empty((1, 0))
+    return Moments(nothing[:0], nothing, nothing[0], nothing)
 
 
 @jit(inner=True, allocates=True)

@@ -2,14 +2,26 @@
 
 import numpy as np
 
+from nearfit.neighbors.select import order_statistics
 from nearfit.regression.smoother import Request, Smoother
 from nearfit.regression.solver import VALUES
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
 
 _CUTOFF_IN_MEDIANS = 6.0
-ROUNDING = 1e-10
-"""Residuals below this share of a typical response are rounding, not misfit."""
+# Residuals below this share of a typical response are rounding, not misfit.
+_ROUNDING = 1e-10
+_SAMPLED_RESPONSES = 255
+
+
+@jit(inner=True, allocates=True)
+def center_and_floor(response: Floats) -> tuple[float, float]:
+    """A median, which no wild value can move, and the least residual scale."""
+    step = len(response) // _SAMPLED_RESPONSES + 1
+    n, ranks = (len(response) + step - 1) // step, np.empty(3, np.int64)
+    ranks[0], ranks[1], ranks[2] = n // 2, n // 4, n - 1 - n // 4
+    found = order_statistics(response, step, ranks)
+    return found[0], _ROUNDING * (found[2] - found[1]) + 1e-15 * abs(found[0]) + 1e-150
 
 
 def fit_rows(smoother: Smoother, weights: Floats, responses: Floats) -> Floats:
@@ -27,9 +39,9 @@ def robustness_weights(
         sizes = fit_rows(smoother, combined, response[None])[0]
         np.abs(np.subtract(sizes, response, out=sizes), out=sizes)
         limit = cutoff(sizes, floor)
-        if limit == _CUTOFF_IN_MEDIANS * floor:
+        if is_flat(limit, floor):
             limit = _cutoff_beside_flat(smoother, weights, response, sizes, floor)
-        _bisquare(sizes, limit, weights, robustness, combined)
+        fill_bisquare(sizes, limit, weights, robustness, combined)
     return robustness
 
 
@@ -58,21 +70,29 @@ def _cutoff_beside_flat(
 
 
 @jit
-def _bisquare(
+def fill_bisquare(
     sizes: Floats, limit: float, weights: Floats, robustness: Floats, combined: Floats
 ) -> None:
+    """Each row's robustness weight, and its product with the prior weight."""
     for row in range(len(sizes)):
         share = sizes[row] / limit if sizes[row] < limit else 1.0
         robustness[row] = (1 - share * share) ** 2
         combined[row] = weights[row] * robustness[row]
 
 
+@jit(inner=True, allocates=True)
 def cutoff(sizes: Floats, floor: float) -> float:
     """The residual at which a row's weight reaches zero."""
-    half = len(sizes) // 2
-    parted = np.partition(sizes, half)
-    median = parted[half] if len(sizes) % 2 else (parted[half] + parted[:half].max()) / 2
-    return _CUTOFF_IN_MEDIANS * max(float(median), floor)
+    ranks = np.empty(2, np.int64)
+    ranks[0], ranks[1] = (len(sizes) - 1) // 2, len(sizes) // 2
+    middle = order_statistics(sizes, 1, ranks)
+    return _CUTOFF_IN_MEDIANS * max((middle[0] + middle[1]) / 2, floor)
+
+
+@jit(inner=True)
+def is_flat(limit: float, floor: float) -> bool:
+    """Whether a cutoff shows that most rows fit exactly."""
+    return limit == _CUTOFF_IN_MEDIANS * floor
 
 
 def pseudo_values(
@@ -82,7 +102,7 @@ def pseudo_values(
     residuals = response - fit
     sizes = np.abs(residuals) * np.sqrt(weights)
     noisy = sizes[(sizes > floor) & (robustness > 0)]
-    is_flat = np.median(sizes) <= floor and len(noisy) > 0
-    scaled = np.where(robustness > 0, sizes, 0.0) / cutoff(noisy if is_flat else sizes, floor)
+    mostly_fit = np.median(sizes) <= floor and len(noisy) > 0
+    scaled = np.where(robustness > 0, sizes, 0.0) / cutoff(noisy if mostly_fit else sizes, floor)
     slope = np.mean(np.sqrt(robustness) * (1 - 5 * np.minimum(scaled, 1e6) ** 2))
     return fit + robustness * residuals / slope

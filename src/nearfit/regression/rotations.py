@@ -23,6 +23,9 @@ from nearfit.runtime.lanes import WIDTH, greatest, splat, store
 # how far past makes no difference. Capping the drop keeps the weights from underflowing.
 _LARGEST_DROP, _LOWEST_LEVEL = 70.0, -600.0
 _NEGLIGIBLE = 1e-14
+# A term that joins on less than this share of a row is faint. What earlier rows showed of it was
+# then no rounding to be dropped, and the rows are rotated again.
+_FAINT, _START_AGAIN = 1e-3, -1
 
 
 class Workspace(NamedTuple):
@@ -34,6 +37,8 @@ class Workspace(NamedTuple):
     used: Ints
     rotations: Floats
     pivots: Floats
+    thresholds: Floats
+    """For each term, the share of a row below which that row says nothing about it."""
     triangle: Floats
     row: Floats
     """A row's monomials, its terms as they are rotated, their largest sizes, and their rounding."""
@@ -49,6 +54,7 @@ def make_workspace(tree: Tree, basis: Basis, n_targets: int) -> Workspace:
         np.empty((2, n)),
         np.empty(n, np.int64),
         np.empty((n, p, 3)),
+        np.empty(p),
         np.empty(p),
         np.empty((p, p)),
         np.empty((4, n_low)),
@@ -81,12 +87,15 @@ def fill_shares(
         unit, has_intercept = width if width > 0 else 1.0, basis.terms[0] == 0
         center = windows.centers[query]
         squared, n, complete = reach * width * width, 0, False
+        for term in range(len(basis.terms)):
+            work.thresholds[term] = DEPENDENT
         while not complete:
             limit = (windows.nearest[query] + squared) * (1 + 4 * EDGE)
             waiting = _collect(tree, weights, point, limit, work)
             n, complete = _rotate_rows(tree, weights, windows, query, basis, kernel, waiting, work)
-            complete |= squared == 0 or limit > squared_reach(tree.boxes, 0, point, point)
-            squared *= 4.0
+            if n != _START_AGAIN:
+                complete |= squared == 0 or limit > squared_reach(tree.boxes, 0, point, point)
+                squared *= 4.0
         start = starts[query]
         if start + n > len(sites):
             return query
@@ -159,8 +168,13 @@ def _rotate_rows(
             axis = basis.axes[i]
             center = windows.centers[query, axis] if basis.terms[0] == 0 else 0.0
             row[0, i] = row[0, basis.parents[i]] * (tree.columns[axis, site] - center) / unit
-        if _rotate_in(work, basis.terms, n, weight * weights[site]):
+        joined = _rotate_in(work, basis.terms, n, weight * weights[site])
+        if joined >= 0:
             level, level_distance = log_weight, squared
+            is_faint = abs(row[1, joined]) < _FAINT * row[3, joined]
+            if is_faint and work.thresholds[joined] == DEPENDENT:
+                work.thresholds[joined] = _NEGLIGIBLE
+                return _START_AGAIN, False
         work.used[n] = site
         n += 1
     return n, kernel.inner != 0
@@ -175,8 +189,8 @@ def _all_above(values: Floats, bound: float) -> bool:
 
 
 @jit(inner=True)
-def _rotate_in(work: Workspace, terms: Ints, n: int, weight: float) -> bool:
-    """Gentleman's update without square roots. Returns whether the row raised the rank."""
+def _rotate_in(work: Workspace, terms: Ints, n: int, weight: float) -> int:
+    """Gentleman's update without square roots. Returns the term that the row added, or -1."""
     row, pivots, triangle, rotations = work.row, work.pivots, work.triangle, work.rotations
     for i in range(len(terms)):
         row[1, i] = row[0, terms[i]]
@@ -185,7 +199,7 @@ def _rotate_in(work: Workspace, terms: Ints, n: int, weight: float) -> bool:
     for i in range(len(terms)):
         entry, is_open = row[1, i], pivots[i] == 0
         pivot = pivots[i] + weight * entry * entry
-        if is_open and (abs(entry) <= DEPENDENT * row[3, i] or pivot == 0):
+        if is_open and (abs(entry) <= work.thresholds[i] * row[3, i] or pivot == 0):
             continue
         cosine, sine = pivots[i] / pivot, weight * entry / pivot
         rotations[n, i, 0], rotations[n, i, 1], rotations[n, i, 2] = entry, cosine, sine
@@ -196,8 +210,8 @@ def _rotate_in(work: Workspace, terms: Ints, n: int, weight: float) -> bool:
             row[1, k] -= explained
             row[3, k] += abs(explained)
         if is_open:
-            return True
-    return False
+            return i
+    return -1
 
 
 @jit(inner=True)

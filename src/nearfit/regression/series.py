@@ -26,7 +26,7 @@ from nearfit.regression.moments import (
     make_tile,
 )
 from nearfit.regression.weights import Kernel, weigh, weigh_compactly
-from nearfit.regression.windows import Windows
+from nearfit.regression.windows import Width, Windows
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import (
@@ -64,6 +64,11 @@ class _Frame(NamedTuple):
     unit: float
     kernel: Kernel
     n_powers: int
+
+
+def has_series(kernel: Kernel, width: Width) -> bool:
+    """Whether this engine can sum windows of such a kernel and width."""
+    return width.kind == "bandwidth" or not kernel.is_gaussian
 
 
 @jit

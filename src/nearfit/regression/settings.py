@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearfit.regression.weights import KERNELS
+from nearfit.regression.windows import Width
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.checks import check_choice, check_count, check_positive
 
@@ -48,6 +49,17 @@ class Settings:
         if self.kernel != "auto":
             return self.kernel
         return "tricube" if self.bandwidth is None else "gaussian"
+
+    def width_in_rows(self, n_rows: int) -> Width | None:
+        """The span or the number of neighbours, if either was given."""
+        if self.n_neighbors is None:
+            return None if self.span is None else Width("span", self.span)
+        if self.n_neighbors > n_rows:
+            raise ValueError(
+                f"n_neighbors={self.n_neighbors} is more than the rows to fit "
+                f"(n_samples={n_rows}). Lower it, or set a span."
+            )
+        return Width("n_neighbors", self.n_neighbors)
 
     def bandwidths(self, n_columns: int) -> Floats | None:
         """One bandwidth for each column, if any was given."""

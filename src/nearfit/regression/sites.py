@@ -32,20 +32,29 @@ def make_frame(X: Floats, scales: Floats | None, standardize: bool, intercept: b
     """Drop constant columns and divide the rest by `scales`, or by their spreads if asked."""
     columns = np.ascontiguousarray(X.T)
     low, high = columns.min(axis=1), columns.max(axis=1)
-    used = np.flatnonzero(high > low) if intercept else np.arange(len(columns))
+    used = (high > low).nonzero()[0] if intercept else np.arange(len(columns))
     if len(used) == 0:
         return Frame(np.zeros(1, dtype=np.int64), low[:1], np.ones(1))
     low, high = low[used], high[used]
-    # Shift only where every subtraction is exact: small values must keep their digits.
-    origin = low * (intercept & (2 * (high - low) <= np.abs(low)))
-    # A power of two keeps squares in range and changes no digit.
-    unit = 2.0 ** math.frexp((high - low).max())[1]
+    origin, unit = exact_origin(low, high) * intercept, exact_unit((high - low).max())
     if scales is not None:
-        return Frame(used, origin, scales[used] * (unit / scales[used].max()))
+        return Frame(used, origin, unit * (scales[used] / scales[used].max()))
     if standardize and len(used) > 1:
         spreads = [_spread((columns[i] - at) / unit) for i, at in zip(used, origin, strict=True)]
         return Frame(used, origin, unit * np.array(spreads))
     return Frame(used, origin, np.full(len(used), unit))
+
+
+@jit(inner=True)
+def exact_origin(low: Any, high: Any) -> Any:
+    """Shift only where every subtraction is exact: small values must keep their digits."""
+    return low * (2 * (high - low) <= abs(low))
+
+
+@jit(inner=True)
+def exact_unit(extent: float) -> float:
+    """A power of two keeps squares in range and changes no digit."""
+    return math.ldexp(1.0, math.frexp(extent)[1])
 
 
 def _spread(column: Floats) -> float:
@@ -72,7 +81,7 @@ class Sites:
         if rows.shape[1] == 1:
             self.order = np.argsort(rows[:, 0])
             self.points, self.starts = np.empty_like(rows), np.empty(len(rows) + 1, np.int64)
-            n = _merge_ties(rows.ravel().take(self.order), self.points, self.starts)
+            n = merge_ties(rows.ravel().take(self.order), self.points, self.starts)
             self.points, self.starts = self.points[:n], self.starts[: n + 1]
         else:
             self._arrange_in_tree(rows, sort_rows(rows))
@@ -117,13 +126,12 @@ class Sites:
         """Each site's total weight, then its weighted total of each response, padded for lanes."""
         responses = np.empty((0, self.n_rows)) if responses is None else responses
         sums = np.empty((1 + len(responses), len(self.points) + LEAF))
-        sums[:, -LEAF:] = 0.0
-        _sum_rows(self.starts, weights, responses, sums)
+        sum_by_site(self.starts, weights, responses, sums)
         return sums
 
 
 @jit
-def _merge_ties(values: Floats, points: Floats, starts: Ints) -> int:
+def merge_ties(values: Floats, points: Floats, starts: Ints) -> int:
     """Values such as 0.3 and 0.1 + 0.2 are one site: a slope between them would be noise."""
     n = 0
     for i in range(len(values)):
@@ -135,8 +143,11 @@ def _merge_ties(values: Floats, points: Floats, starts: Ints) -> int:
 
 
 @jit
-def _sum_rows(starts: Ints, weights: Floats, responses: Floats, sums: Floats) -> None:
+def sum_by_site(starts: Ints, weights: Floats, responses: Floats, sums: Floats) -> None:
+    """Fill `sums` as `Sites.sum_rows` describes."""
     for kind in range(len(sums)):
+        for site in range(len(starts) - 1, sums.shape[1]):
+            sums[kind, site] = 0.0
         if len(starts) > len(weights):
             for row in range(len(weights)):
                 sums[kind, row] = weights[row] * (responses[kind - 1, row] if kind else 1.0)

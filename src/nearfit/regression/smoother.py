@@ -9,12 +9,12 @@ import numpy as np
 from nearfit.regression.basis import Basis
 from nearfit.regression.direct import sum_directly
 from nearfit.regression.interpolation import LINE_NODES, MAX_AXES, interpolate, interpolate_line
-from nearfit.regression.moments import TILE, Moments, empty_moments, n_sums
+from nearfit.regression.moments import TILE, Moments, empty_moments, n_sums, no_moments
 from nearfit.regression.rotations import fill_shares, make_workspace
-from nearfit.regression.series import sum_by_series
+from nearfit.regression.series import has_series, sum_by_series
 from nearfit.regression.sites import Sites
 from nearfit.regression.solver import DOUBT, INFLUENCE, VALUES, VARIANCE, solve
-from nearfit.regression.weights import Kernel, gaussian_reach
+from nearfit.regression.weights import FINE_FLOOR, Kernel, squared_reach_of
 from nearfit.regression.windows import Width, Windows, make_windows, settle_windows
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.lanes import WIDTH
@@ -23,10 +23,8 @@ from nearfit.runtime.threads import blocks, map_blocks
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_NO_MOMENTS = Moments(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), np.empty((0, 0)))
-# The least spread, in sites' weights, that the first and second try at a Gaussian resolve. Most
-# windows are well filled, and need not reach as far.
-_FIRST_FLOOR, _SECOND_FLOOR = 0.2, 1e-4
+# Most Gaussian windows are well filled, so a first try need not reach as far as `FINE_FLOOR` does.
+_FIRST_FLOOR = 0.2
 _PRODUCTS_PER_BLOCK = 2_000_000_000
 _VALUES_PER_BLOCK = 2_000_000
 _ERROR_IN_BANDS = 0.04
@@ -55,8 +53,9 @@ class Smoother:
     ) -> None:
         self.sites, self.basis, self.kernel, self.width = sites, basis, kernel, width
         n_axes = sites.points.shape[1]
-        is_series = width.kind == "bandwidth" or not kernel.is_gaussian
-        self.is_linear_time = bool(n_axes == 1 and basis.terms[0] == 0 and is_series)
+        self.is_linear_time = bool(
+            n_axes == 1 and basis.terms[0] == 0 and has_series(kernel, width)
+        )
         self._tolerance = 0.0 if n_axes > MAX_AXES else tolerance
 
     def at_sites(self, request: Request) -> Floats:
@@ -72,7 +71,7 @@ class Smoother:
         )
         # Slopes are rougher than the fit, and have no tolerance of their own.
         if not self._tolerance or is_short_line or request.n_targets > 1:
-            return self._exactly_at(points, request)[0]
+            return self._exactly_at(points, request)
         # Leverages and variances are interpolated as logarithms, to a relative error.
         logged = [INFLUENCE, VARIANCE] * (request.noise is not None)
         rows, unit = (
@@ -81,9 +80,9 @@ class Smoother:
         )
 
         def exact(at: Floats) -> tuple[Floats, Floats]:
-            estimates, widths = self._exactly_at(at, request)
+            estimates = self._exactly_at(at, request, with_widths=True)
             estimates[logged] = unit * np.log(np.maximum(estimates[logged], 1e-300))
-            return estimates[rows], widths
+            return estimates[rows], estimates[-1]
 
         estimates = np.zeros((request.n_estimates, len(points)))
         if points.shape[1] > 1:
@@ -136,25 +135,23 @@ class Smoother:
     def _site_windows(self) -> Windows:
         return self.windows(self.sites.points)
 
-    def _exactly_at(self, points: Floats, request: Request) -> tuple[Floats, Floats]:
-        """Estimates, and the width of the kernel at each point."""
+    def _exactly_at(self, points: Floats, request: Request, with_widths: bool = False) -> Floats:
+        """Estimates, and if asked for, a last row of the kernel's width at each point."""
         queries = Sites(points)
         windows = self.windows(queries.points)
         estimates = self.in_windows(windows, request)
         # Nobody reads these, and rows of zeros cost nothing to move.
         estimates[[DOUBT] if request.noise is not None else [DOUBT, INFLUENCE]] = 0.0
-        widths = windows.widths if self._tolerance else 0 * windows.widths
-        in_order = queries.unsort(queries.repeat(np.vstack([estimates, widths])))
-        return in_order[:-1], in_order[-1]
+        if with_widths:
+            estimates = np.vstack([estimates, windows.widths])
+        return queries.unsort(queries.repeat(estimates))
 
     def _settle(self, windows: Windows, weights: Floats) -> Windows:
         return settle_windows(self.sites, weights, windows, self.kernel, len(self.basis.terms))
 
     def _reach(self, floor: float) -> float:
         """The squared distance, in widths, within which rows count."""
-        if not self.kernel.is_gaussian:
-            return 1.0
-        return gaussian_reach(self.sites.n_rows, self.basis.degree, floor)
+        return squared_reach_of(self.kernel, self.sites.n_rows, self.basis.degree, floor)
 
     def _block_size(self, request: Request) -> int:
         """Queries that take well under a second even if every site is in reach."""
@@ -169,7 +166,7 @@ class Smoother:
         def fit_block(rows: slice) -> None:
             part = windows.take(rows) if rows.stop - rows.start < n else windows
             moments = self._sum(part, request.loads, self.kernel, is_first)
-            squared = _NO_MOMENTS
+            squared = no_moments()
             if request.noise is not None:
                 squared = self._sum(part, request.noise, self.kernel.squared(), is_first)
             solve(moments, squared, self.basis, request.n_targets, rows.start, estimates)
@@ -183,7 +180,7 @@ class Smoother:
     def _sum(self, windows: Windows, loads: Floats, kernel: Kernel, is_first: bool) -> Moments:
         moments = empty_moments(self.basis, loads, windows)
         by_series = is_first and self.is_linear_time
-        floor = _FIRST_FLOOR if is_first and not by_series else _SECOND_FLOOR
+        floor = _FIRST_FLOOR if is_first and not by_series else FINE_FLOOR
         reach, floor = self._reach(floor), floor * kernel.is_gaussian
         arguments = (loads, windows, self.basis, kernel, reach, floor, moments)
         if by_series:
@@ -223,7 +220,7 @@ class Smoother:
                 windows,
                 self.basis,
                 self.kernel,
-                self._reach(_SECOND_FLOOR),
+                self._reach(FINE_FLOOR),
                 work,
                 starts,
                 sites,

@@ -1,23 +1,24 @@
 """`smooth`: local regression on plain columns, with dates, gaps and groups."""
 
 import datetime
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from nearfit.regression.columns import Axis, Columns, read_columns
+from nearfit.regression.groups import Groups, Models, group_rows, narrow
 from nearfit.regression.model import Model, check_band, check_weights
 from nearfit.regression.settings import Settings
-from nearfit.runtime.arrays import Flags, Floats, Ints, complete_rows
+from nearfit.runtime.arrays import Floats, complete_rows
 from nearfit.runtime.threads import threads
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_ALL = slice(None)
+Compute = Callable[[Model, Floats | None], list[Floats]]
 
 
 def smooth(
@@ -70,29 +71,21 @@ def smooth(
     X, Y = predictors.values, responses.values
     if any(axis.kind != "number" for axis in responses.axes):
         raise ValueError("y holds dates or durations. It must be numbers; is it swapped with x?")
-    _check_length("y", len(Y), len(X))
+    if len(Y) != len(X):
+        raise ValueError(f"x has {len(X)} rows but y has {len(Y)}. Give them the same rows.")
     usable = complete_rows(X) & complete_rows(Y)
     if weights is not None:
         weights = np.nan_to_num(read_columns(weights, "weights").values[:, 0])
         usable &= check_weights(weights, len(X), "weights") > 0
     if options.get("bandwidth") is not None:
         options["bandwidth"] = _read_bandwidth(options["bandwidth"], predictors.axes)
-    settings, groups, models = Settings(**options), _group_rows(by, len(X)), {}
-    with threads(n_jobs):
-        for key, rows in groups.items():
-            used = _narrow(rows, usable)
-            if len(Y[used]):
-                own_weights = None if weights is None else weights[used]
-                try:
-                    models[key] = Model(X[used], Y[used], own_weights, settings)
-                except ValueError as error:
-                    raise ValueError(
-                        f"In group {key!r}: " * (by is not None) + str(error)
-                    ) from None
-    if not models:
+    settings, groups = Settings(**options), group_rows(by, len(X))
+    used = narrow(groups, usable)
+    if not used:
         raise ValueError(
             f"None of the {len(X)} rows has both x and y. Give at least one that does."
         )
+    models = Models(X, Y, weights, used, settings, n_jobs)
     index = next((data.index for data in (x, y) if hasattr(data, "iloc")), None)
     by_name = None if by is None else str(getattr(by, "name", None) or "group")
     return Smooth(predictors, responses, groups, models, level, n_jobs, by_name, index)
@@ -113,8 +106,8 @@ class Smooth:
         self,
         predictors: Columns,
         responses: Columns,
-        groups: dict[Hashable, Any],
-        models: dict[Hashable, Model],
+        groups: Groups,
+        models: Mapping[Hashable, Model],
         level: float,
         n_jobs: int | None,
         by_name: str | None,
@@ -124,7 +117,10 @@ class Smooth:
         self.y_names, self.Y = [axis.name for axis in responses.axes], responses.values
         self.groups, self.models, self.is_flat = groups, models, responses.is_flat
         self.level, self.n_jobs, self.by_name, self._index = level, n_jobs, by_name, index
-        self.n_left_out = len(self.X) - sum(len(model.X) for model in models.values())
+
+    @property
+    def n_left_out(self) -> int:
+        return len(self.X) - sum(len(model.X) for model in self.models.values())
 
     @property
     def is_grouped(self) -> bool:
@@ -133,7 +129,12 @@ class Smooth:
 
     @cached_property
     def fitted(self) -> Floats:
-        return self._evaluate(self.X, self.groups, lambda model, X: [model.predict(X)])[0]
+        fits, pending = np.full(self.Y.shape, np.nan), self.groups
+        if isinstance(self.models, Models):
+            pending = self.models.fit_short_lines(fits.ravel(), pending)
+        if pending:
+            self._fill(fits[None], self.X, pending, _predict)
+        return fits[:, 0] if self.is_flat else fits
 
     @property
     def lower(self) -> Floats:
@@ -158,7 +159,7 @@ class Smooth:
         ndarray
             NaN where `x` or the group is missing.
         """
-        return self._evaluate(*self._read(x, by), lambda model, X: [model.predict(X)])[0]
+        return self._results(*self._read(x, by), _predict, 1)[0]
 
     def predict_interval(
         self, x: Any, by: Any = None, level: float | None = None, kind: str = "confidence"
@@ -192,7 +193,7 @@ class Smooth:
             fits, errors = model.predict_with_errors(X)
             return [fits, *model.interval(fits, errors, level, kind)]
 
-        return self._evaluate(
+        return self._results(
             *((self.X, self.groups) if x is None else self._read(x, by)), compute, 3
         )
 
@@ -282,36 +283,34 @@ class Smooth:
     def _band(self) -> Floats:
         return self.predict_with_band()
 
-    def _read(self, x: Any, by: Any) -> tuple[Floats, dict[Hashable, Any]]:
+    def _read(self, x: Any, by: Any) -> tuple[Floats, Groups]:
         X = read_columns(x, "x", self.axes).values
         if self.is_grouped == (by is None):
             raise ValueError("Give `by` here if, and only if, the fit was made with `by`.")
-        groups = _group_rows([by] * len(X) if by is not None and np.ndim(by) == 0 else by, len(X))
+        groups = group_rows([by] * len(X) if by is not None and np.ndim(by) == 0 else by, len(X))
         for key in groups.keys() - self.groups.keys():
             known = ", ".join(map(repr, list(self.groups)[:10]))
             raise ValueError(f"The fit has no group {key!r}. Use its own, such as {known}.")
         return X, groups
 
-    def _evaluate(
-        self,
-        X: Floats,
-        groups: dict[Hashable, Any],
-        compute: Callable[[Model, Floats | None], Any],
-        n_results: int = 1,
-    ) -> Floats:
+    def _results(self, X: Floats, groups: Groups, compute: Compute, n_results: int) -> Floats:
         results = np.full((n_results, len(X), len(self.y_names)), np.nan)
-        known = complete_rows(X)
-        with threads(self.n_jobs):
-            for key, group in groups.items():
-                rows, model = _narrow(group, known), self.models.get(key)
-                if model is not None and len(queries := X[rows]):
-                    # The model's own rows are already sorted.
-                    is_own = X is self.X and len(queries) == len(model.X)
-                    for result, values in zip(
-                        results, compute(model, None if is_own else queries), strict=True
-                    ):
-                        result[rows] = values
+        self._fill(results, X, groups, compute)
         return results[:, :, 0] if self.is_flat else results
+
+    def _fill(self, results: Floats, X: Floats, groups: Groups, compute: Compute) -> None:
+        with threads(self.n_jobs):
+            for key, rows in narrow(groups, complete_rows(X)).items():
+                if (model := self.models.get(key)) is not None:
+                    # The model's own rows are already sorted.
+                    is_own = len(queries := X[rows]) == len(model.X) and X is self.X
+                    found = compute(model, None if is_own else queries)
+                    for result, values in zip(results, found, strict=True):
+                        result[rows] = values
+
+
+def _predict(model: Model, X: Floats | None) -> list[Floats]:
+    return [model.predict(X)]
 
 
 def name_results(results: Floats, y_names: list[str]) -> list[tuple[str, Floats]]:
@@ -322,31 +321,6 @@ def name_results(results: Floats, y_names: list[str]) -> list[tuple[str, Floats]
         for i, suffix in enumerate(suffixes)
         for kind, values in zip(("fitted", "lower", "upper"), results, strict=True)
     ]
-
-
-def _narrow(rows: slice | Ints, keep: Flags) -> slice | Ints:
-    if isinstance(rows, slice):
-        return rows if keep.all() else np.flatnonzero(keep)
-    return rows[keep[rows]]
-
-
-def _check_length(name: str, length: int, expected: int) -> None:
-    if length != expected:
-        raise ValueError(f"x has {expected} rows but {name} has {length}. Give them the same rows.")
-
-
-def _group_rows(by: Any, n_rows: int) -> dict[Hashable, Any]:
-    """The rows of each group, in order of first appearance. Rows with no group are in none."""
-    if by is None:
-        return {None: _ALL}
-    import pandas as pd
-
-    codes, keys = pd.factorize(by.to_pandas() if hasattr(by, "to_pandas") else pd.Series(by))
-    _check_length("by", len(codes), n_rows)
-    rows = np.split(
-        np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes + 1, minlength=1))
-    )
-    return dict(zip(keys.tolist(), rows[1:], strict=False))
 
 
 def _read_bandwidth(bandwidth: Any, axes: list[Axis]) -> Any:

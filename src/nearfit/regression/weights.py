@@ -40,6 +40,9 @@ EDGE = 1e-10
 GAUSSIANS_PER_WINDOW = 2.5
 """A window set by a span or a neighbour count is this many Gaussian bandwidths wide."""
 
+FINE_FLOOR = 1e-4
+"""The least spread, in sites' weights, that a Gaussian's moments are ever asked to resolve."""
+
 _HALF_LOG2_E = 0.5 / math.log(2)
 
 
@@ -72,10 +75,11 @@ def inverse_square(width: Lanes) -> Lanes:
     return 1.0 / (width * width + 1e-290)
 
 
-def gaussian_reach(n_rows: int, degree: int, floor: float) -> float:
-    """The squared distance, in bandwidths, past which all rows together cannot affect a fit.
+@jit(inner=True)
+def squared_reach_of(kernel: Kernel, n_rows: int, degree: int, floor: float) -> float:
+    """The squared distance, in widths, past which all rows together cannot affect a fit.
 
-    That holds for a fit whose own rows have a weighted spread above `floor`. Each degree
-    multiplies a far row's pull by its squared distance, which is below e**4.5.
+    That holds for a Gaussian fit whose own rows have a weighted spread above `floor`. Each
+    degree multiplies a far row's pull by its squared distance, which is below e**4.5.
     """
-    return 2.0 * (18.0 + 4.5 * degree + math.log(n_rows / floor))
+    return 2.0 * (18.0 + 4.5 * degree + math.log(n_rows / floor)) if kernel.inner == 0 else 1.0

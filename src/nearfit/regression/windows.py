@@ -32,6 +32,22 @@ class Width(NamedTuple):
     kind: Literal["bandwidth", "span", "n_neighbors"]
     value: float
 
+    def count(self, n_rows: int) -> int:
+        """The rank of the row whose distance sets a window, unless it has a bandwidth."""
+        count = n_rows * self.value + 1e-7 if self.kind == "span" else self.value
+        return max(int(min(count, n_rows)), 1)
+
+    def stretch(self, kernel: Kernel) -> float:
+        """The kernel's width, as a multiple of that distance."""
+        wider = math.sqrt(max(self.value, 1)) if self.kind == "span" else 1.0
+        return wider / GAUSSIANS_PER_WINDOW if kernel.is_gaussian else wider
+
+
+@jit(inner=True)
+def bounded(bandwidth: float) -> float:
+    """Beyond these bounds a fit no longer changes, and powers of the offsets would overflow."""
+    return min(max(bandwidth, 1e-40), 1e15)
+
 
 class Windows(NamedTuple):
     """Queries, each with the width of its kernel."""
@@ -53,13 +69,8 @@ def make_windows(sites: Sites, points: Floats, width: Width, kernel: Kernel) -> 
     if width.kind == "bandwidth":
         widths = np.full(len(points), width.value)
     else:
-        is_span = width.kind == "span"
-        count = math.floor(sites.n_rows * width.value + 1e-7) if is_span else int(width.value)
-        widths = kth_distances(sites, points, min(max(count, 1), sites.n_rows))
-        if is_span and width.value > 1:
-            widths *= math.sqrt(width.value)
-        if kernel.is_gaussian:
-            widths /= GAUSSIANS_PER_WINDOW
+        widths = kth_distances(sites, points, width.count(sites.n_rows))
+        widths *= width.stretch(kernel)
     return Windows(points, widths, points, np.zeros(len(points)))
 
 
@@ -67,7 +78,7 @@ def kth_distances(sites: Sites, points: Floats, k: int) -> Floats:
     """The distance from each point to its k-th nearest row, counting tied rows."""
     distances = np.empty(len(points))
     if points.shape[1] == 1:
-        _slide_window(sites.repeat(sites.points.ravel()), points.ravel(), k, distances)
+        slide_window(sites.repeat(sites.points.ravel()), points.ravel(), k, distances)
         return distances
     counts = sites.sum_rows(np.ones(sites.n_rows))[0]
     map_blocks(
@@ -117,7 +128,7 @@ def _nearest_sites(tree: Tree, points: Floats, k: int) -> tuple[Floats, Floats]:
 
 
 @jit
-def _slide_window(line: Floats, queries: Floats, k: int, distances: Floats) -> None:
+def slide_window(line: Floats, queries: Floats, k: int, distances: Floats) -> None:
     """The k nearest of sorted values are a run, which moves right as the queries do."""
     start, last = 0, len(line) - k
     while start < last:
