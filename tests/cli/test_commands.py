@@ -114,7 +114,7 @@ def test_models_from_the_library_apply_too(cli):
 
 def test_recognize_a_table_and_apply(cli):
     done = cli("recognize data.csv --repeats 2 --train-per-class 30 --save model")
-    assert "Classes: kind" in done.err
+    assert "Classes, from kind" in done.err
     assert done.table.set_index("method").accuracy["locally-linear"] > 0.9
     assert cli("apply model data.csv").table.predicted.tolist() == DATA.kind.tolist()
 

@@ -36,3 +36,10 @@ def test_bad_folders(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_PIXELS", 100)
     with pytest.raises(ValueError, match="more than 100 pixels"):
         read_images(tmp_path)
+
+
+def test_train_and_test_folders_are_not_classes(tmp_path):
+    for name in ["Train/cat/1.png", "Train/dog/day1/1.png", "test/cat/1.png"]:
+        (tmp_path / "pets" / name).parent.mkdir(parents=True)
+        Image.fromarray(PIXELS).save(tmp_path / "pets" / name)
+    assert read_images(tmp_path).labels == ["cat", "dog", "cat"]

@@ -350,3 +350,90 @@ def test_public_data_have_their_shapes(shared, name, shape):
     table = read_table(shared / name, ReadOptions())
     assert len(table) == shape[0]
     assert shape[1] in (None, len(table.names) - len(table.aside))
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "utf-8") for name in ["2θ", "Δt", "€", "N°", "λ (nm)"]),
+        *((name, "cp1252") for name in ["T (°C)", "µm", "año"]),
+        ("横坐标", "gbk"),
+    ],
+)
+def test_a_little_text_beyond_ascii(read, name, encoding):
+    assert read(CLEAN.replace("level", name).encode(encoding)).names == ["time", name]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        "name,y\na,n.d.\nb,2.5\nc,3.1\nd,4.2\n",
+        "name,x,y\na,<1,<0.1\nb,2,3.9\nc,3,6.2\nd,4,7.8\n",
+        "x,y\n#REF!,#DIV/0!\n2,3.9\n3,6.2\n4,7.8\n",
+    ],
+)
+def test_a_bad_first_row_is_not_the_header(read, contents):
+    with pytest.raises(ValueError, match="row 2, column 'y'"):
+        read(contents).column("y").numbers()
+
+
+def test_what_pandas_writes_by_default(read):
+    whole = pd.DataFrame(np.arange(12).reshape(6, 2) ** 2)
+    np.testing.assert_array_equal(numbers(read(whole.to_csv())), whole)
+    dated = pd.Series(VALUES[:, 0], pd.date_range("2020-01-01", periods=6), name="y")
+    assert read(dated.to_csv()).names[1] == "y"
+
+
+def test_a_data_loggers_header(read):
+    head = '"TOA5","CR1000","v3"\n"TIMESTAMP","AirT"\n"TS","Deg C"\n"","Avg"\n'
+    table = read(head + "".join(f'"2020-01-01 0{i}:00:00",{i}.5\n' for i in range(9)))
+    assert (table.names, len(table)) == (["TIMESTAMP", "AirT"], 9)
+
+
+@pytest.mark.parametrize(("last", "n_rows"), [("Max,5,9.9", 5), ("Max,4,7.8", 4), ("Total,9,9", 4)])
+def test_a_last_row_is_a_footer_only_if_it_summarises(read, last, n_rows):
+    table = read(f"who,x,y\nA,1,2\nB,2,3.9\nC,3,6.2\nD,4,7.8\n{last}\n")
+    assert len(table) == n_rows
+    assert (last.replace(",", " ") in table.describe()) == (n_rows == 4)
+
+
+def test_a_mistyped_last_row_is_reported(read):
+    with pytest.raises(ValueError, match="row 8, column 'time'"):
+        read(CLEAN + "9x,\n").column("time").numbers()
+
+
+def test_unused_lookalikes_of_numbers_stay_as_typed(read):
+    table = read('y,ids,phone\n1.5,"1,2",+4471\n2.5,"3,14",+4472\n3.5,"5,6",+4473\n')
+    table.column("y").numbers()
+    assert [column.for_output(True)[0].as_py() for column in table.columns] == [1.5, "1,2", "+4471"]
+
+
+def test_a_few_odd_cells_do_not_change_what_a_column_is(read):
+    flags, notes = ["O", "l", "x", *"01" * 10], ["2", *["ok"] * 22]
+    table = read("x,y,note\n9,1,ok\n" + "".join(map("1,{},{}\n".format, flags, notes)))
+    assert [column.kind for column in table.columns] == ["number", "number", "text"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("13:30", 48_600),
+        ("1:30:00 PM", 48_600),
+        ("12:05 am", 300),
+        ("12:05 PM", 43_500),
+        ("01:30.5", 90.5),
+        ("2 days 00:00:01", 172_801),
+    ],
+)
+def test_times(read, cell, seconds):
+    assert read(f"t,y\n{cell},1\n{cell},2\n").column("t").values()[0].total_seconds() == seconds
+
+
+def test_an_accountants_zero(read):
+    assert numbers(read("a\tb\n1\t $1,200.50 \n2\t $-   \n"))[:, 1].tolist() == [1200.5, 0]
+
+
+def test_an_archive_is_named_as_one(tmp_path):
+    (tmp_path / "faces.tar.gz").write_bytes(gzip.compress(bytes(600)))
+    with pytest.raises(ValueError, match="Unpack it"):
+        read_table(tmp_path / "faces.tar.gz", ReadOptions())

@@ -68,7 +68,7 @@ def compare(
     sizes = samples and [
         check_count("--samples", number_or_word(size), 3) for size in samples.split(",")
     ]
-    labels = truth = None
+    labels = truth = key = None
     if str(file) in _SHAPES and not file.exists():
         make = getattr(nearfit.datasets, str(file).replace("-", "_"))
         X, truth = make(max(sizes or [_GENERATED_ROWS]))
@@ -76,6 +76,7 @@ def compare(
     else:
         data = load_samples(file, reading, columns, label)
         X, labels, color, notes = data.X, data.labels, data.colors, data.notes
+        key = data.label.name if data.label else None
         # A column of measurements colours the maps, but makes no classes.
         labels = None if labels is None or 2 * len(set(labels)) > len(labels) else labels
     with connect(scheduler) as client:
@@ -93,11 +94,12 @@ def compare(
     if table.recommendation.method is None:
         raise ValueError(table.recommendation.reason)
     if n_failed := int(table["error"].count()):
+        table["error"] = table["error"].map(results.in_options, na_action="ignore")
         notes.append(f"{results.count(n_failed, 'cell')} failed; the error column says why.")
     if report is not None:
         from nearfit.report import page, sections
 
-        parts = [*sections.map_grids(table, color), *sections.comparison_tables(table)]
+        parts = [*sections.map_grids(table, color, key=key), *sections.comparison_tables(table)]
         title = f"Methods compared on {file.name}"
         results.write_file(
             report, page.render_page(title, table.recommendation.reason, notes, parts)

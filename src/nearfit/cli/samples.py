@@ -99,7 +99,6 @@ def load_samples(
         )
         notes = [describe_reading(path, table), f"Features: {list_names(names)}."]
         notes += table.describe_unused() if columns is None else []
-        notes += [f"Classes: {marker.name}."] if marker and needs_label else []
         if names == [f"column{i + 1}" for i in range(len(table.of_kind("number")))]:
             names = None
     if needs_label and marker is None:
@@ -108,7 +107,10 @@ def load_samples(
         )
     kept = complete_rows(X)
     if marker is not None and needs_label:
-        kept &= ~np.equal(marker.labels(), None)  # type: ignore[call-overload]
+        kept &= ~np.equal(labels := marker.labels(), None)  # type: ignore[call-overload]
+        notes.append(
+            f"Classes, from {marker.name}: {list_names(list(dict.fromkeys(labels[kept])))}."
+        )
     if not kept.any():
         raise ValueError(
             "Every row has a missing value. Leave the emptiest columns out with --columns."

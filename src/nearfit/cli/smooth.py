@@ -125,7 +125,7 @@ def smooth(
     points = (None, None) if at is None and grid is None else smooth_inputs(fit, table)
     output, renamed = extend(table, predict(points, fit, band), out)
     if plot is not None:
-        results.write_figure(plot, _draw(fit))
+        results.write_figure(plot, _draw(fit, band))
     if save is not None:
         nearfit.save(fit, save)
     write_table([output], out)
@@ -196,8 +196,10 @@ def _describe(fit: Any) -> list[str]:
     for key, name, model, scale in fit.curves():
         kind, width = fit.width_of(model)
         which = "".join([f"{key}: "] * fit.is_grouped + [f"{name}: "] * (len(fit.y_names) > 1))
+        is_global = model.curve is not None and model.curve.chosen == model.curve.widths[-1]
         lines.append(
-            f"{which}{kind.removeprefix('n_')} {_format_width(width)}, "
+            f"{which}{kind.removeprefix('n_')} {_format_width(width)}"
+            f"{' (the widest: no bend was clearly better)' if is_global else ''}, "
             f"{model.degrees_of_freedom:.1f} degrees of freedom, residual standard error "
             f"{scale:.4g}."
         )
@@ -213,13 +215,13 @@ def _format_width(width: Any) -> str:
     return f"{width:.4g}" if isinstance(width, float) else str(width)
 
 
-def _draw(fit: Any) -> Any:
+def _draw(fit: Any, band: str) -> Any:
     from nearfit import plot
     from nearfit.plot.style import new_figure
 
     is_chosen = next(iter(fit.models.values())).curve is not None
     figure, axes = new_figure(11 if is_chosen else 7.5, 4.8, [2, 1] if is_chosen else [1])
-    plot.smooth(fit, axes[0])
+    plot.smooth(fit, axes[0], kind=band)
     if is_chosen:
         plot.score_curve(fit, axes[1])
     return figure

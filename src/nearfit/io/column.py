@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from nearfit.io import dates, spelling
 from nearfit.runtime.arrays import Flags, Floats, Ints
 
-_ARGUABLE = r"\d+[dDeE]\d+|\(\d+\)|[\d ]+ \d+"
+_ARGUABLE = r"\d+[dDeE]\d+|\(\d+\)|[\d ]+ \d+|\+\d+"
 
 
 class Column:
@@ -27,7 +27,7 @@ class Column:
         settle: Callable[[str, "Column"], str | None],
     ) -> None:
         self.name, self.cells, self._row_numbers, self._settle = name, cells, row_numbers, settle
-        self._is_used = False
+        self.is_used = False
         self.is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
 
     @cached_property
@@ -40,18 +40,21 @@ class Column:
             return "empty"
         if self._plain is not None and np.any(np.floor(self._plain) < self._plain):
             return "number"
-        # By distinct values, so that one word for "none detected" cannot outvote the numbers.
-        known = known.unique()
-        if spelling.matches(known, dates.COMPACT).all():
+        distinct, counts = known.value_counts().flatten()
+        if spelling.matches(distinct, dates.COMPACT).all():
             return "date"
-        if _are_identifiers(known):
+        if _are_identifiers(distinct):
             return "text"
-        for kind, flags in [
+        for kind, test in [
             ("date", dates.looks_like_date),
             ("number", spelling.looks_numeric),
             ("duration", lambda cells: spelling.matches(cells, dates.DURATION)),
         ]:
-            if 2 * flags(known).sum() >= len(known):
+            flags = test(distinct)
+            # Distinct values vote too, so that one word for "none detected" cannot outvote numbers.
+            if 2 * (counts.to_numpy() @ flags) >= len(known) or 2 * flags.sum() >= max(
+                len(flags), 3
+            ):
                 return kind
         return "text"
 
@@ -102,7 +105,7 @@ class Column:
 
     def numbers(self) -> Floats:
         """The cells as finite numbers, with NaN where they are missing."""
-        self._is_used = True
+        self.is_used = True
         if not self.is_text:
             if self.kind not in ("number", "empty") and not pa.types.is_boolean(self.cells.type):
                 raise ValueError(f"Column {self.name!r} does not hold numbers. Choose another.")
@@ -154,7 +157,7 @@ class Column:
         numbers = self._known if self._is_plain else self._normalized
         if numbers is None or (self._is_plain and not typed):
             return self.cells
-        if not self._is_used and spelling.matches(self._known, _ARGUABLE).any():
+        if not self.is_used and spelling.matches(self._known, _ARGUABLE).any():
             return self.cells
         if not typed or numbers.null_count > self._known.null_count:
             return pc.coalesce(numbers, self.cells)

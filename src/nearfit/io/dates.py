@@ -21,7 +21,7 @@ _DATE = (
     rf"|{_YEAR_LAST[1:]}|(?:[A-Za-z]{{3,9}},? )?(?:{_DAY}[- /]?{_MONTH}[- /,]*(?:\d{{4}}|\d\d)"
     rf"|{_MONTH}[- ](?:(?:{_DAY},?[- ])?\d{{4}}|\d\d))){_TIME}"
 )
-DURATION = r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?"
+DURATION = r"(?:\d+ days? )?\d+:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AaPp][Mm])?"
 COMPACT = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 _is_date = re.compile(f"{_DATE}|{DURATION}").fullmatch
 
@@ -77,7 +77,17 @@ def parse_dates(cells: pa.Array, order: str) -> pd.Series:
 
 
 def parse_durations(cells: pa.Array) -> pd.Series:
-    """Hours and minutes, and perhaps seconds, with NaT for cells that are none."""
-    cells = pc.replace_substring(pc.if_else(matches(cells, DURATION), cells, None), ",", ".")
-    cells = pc.replace_substring_regex(cells, r"^(\d+:\d\d)$", r"\1:00")
-    return pd.to_timedelta(cells.to_pandas(), errors="coerce")
+    """Lengths of time, or times of day since midnight, with NaT for cells that are none."""
+    is_afternoon = matches(cells, ".*[Pp][Mm]")
+    cells = pc.if_else(matches(cells, DURATION), cells, None)
+    for old, new in [
+        (",", "."),
+        (r"^12(:.*[Mm])$", r"00\1"),
+        (r"\s?[AaPp][Mm]$", ""),
+        # With a fraction, two fields are a stopwatch's minutes and seconds.
+        (r"^(\d+:\d\d\.\d+)$", r"0:\1"),
+        (r"(^| )(\d+:\d\d)$", r"\1\2:00"),
+    ]:
+        cells = pc.replace_substring_regex(cells, old, new)
+    hours = pd.to_timedelta(12 * is_afternoon, "h")
+    return pd.to_timedelta(cells.to_pandas(), errors="coerce") + hours

@@ -1,5 +1,7 @@
 """Make a table of the cells under a header, without its comments and footnotes."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,6 +15,7 @@ _SUMMARIES = (
     r"(?i:(?:(?:grand |sub)?totals?|summe|合计|总计|平均)(?:\W.*)?"
     r"|(?:sum|mean|average|avg|median|sd|std|stdev|sem|min|max|count):?)"
 )
+_MISTYPED = re.compile(r"-?\d\S*")
 _MOST_FOOTER_ROWS = 20
 
 
@@ -54,15 +57,16 @@ def make_table(
     kept = filled.any(axis=0) & ~comments
     header = _align_header(layout.header, cells, filled[:, kept]) if layout.header else []
     header += [""] * (len(cells) - len(header))
-    n_notes = _drop_footer(cells, filled, kept, layout) if is_last else 0
+    footer = _drop_footer(cells, filled, kept, layout) if is_last else []
     has_data = filled[:, kept].sum(axis=1)
     if layout.header:
         n_named = max(j for j, name in enumerate(header) if name) + 1
         _check_overflow(cells[n_named:], kept, row_numbers, n_named)
     used = used or [j for j in range(len(cells)) if header[j] or has_data[j]]
-    skipped = [(layout.n_titles, "title"), (int(comments.sum()), "comment"), (n_notes, "footer")]
+    skipped = [(layout.n_titles, "title"), (int(comments.sum()), "comment")]
     notes = [*notes, "header" if layout.header else "no header"]
     notes += [f"{count} {kind} row{'s' * (count > 1)} skipped" for count, kind in skipped if count]
+    notes += [f"footer skipped from {footer[-1][:30]!r} on"] if footer else []
     table = Table(
         [header[j] or f"column{i + 1}" for i, j in enumerate(used)],
         [cells[j] if kept.all() else cells[j].filter(kept) for j in used],
@@ -79,7 +83,7 @@ def _comments(cells: list[pa.Array], layout: Layout) -> Flags:
     """Rows that start with #. Where that could be a name, only if the row holds no numbers."""
     flags = np.asarray(pc.starts_with(cells[0], "#"))
     if flags.any():
-        flags = flags & ~spelling.matches(cells[0], r"#[A-Z/0]+[!?A]")
+        flags = flags & ~spelling.matches(cells[0], spelling.SHEET_ERROR)
         for j in layout.numeric if layout.numeric[0] > 0 else []:
             flags &= ~spelling.looks_numeric(cells[j])
     return flags
@@ -112,11 +116,11 @@ def _check_overflow(extra: list[pa.Array], kept: Flags, row_numbers: Ints, n_nam
             )
 
 
-def _drop_footer(cells: list[pa.Array], filled: Flags, kept: Flags, layout: Layout) -> int:
-    """Take summaries and notes under the table out of `kept`, and count them."""
-    rows, n_dropped = np.flatnonzero(kept), 0
+def _drop_footer(cells: list[pa.Array], filled: Flags, kept: Flags, layout: Layout) -> list[str]:
+    """Take summaries and notes under the table out of `kept`, and return them, last first."""
+    rows, dropped = np.flatnonzero(kept), list[str]()
     if len(rows) < 3 or filled[:, rows].any(axis=1).sum() < 2:
-        return 0
+        return dropped
     label = int(filled[:, rows].any(axis=1).argmax())
     body = rows[: len(rows) // 2]
     has_summaries = spelling.matches(cells[label].take(body[-1000:]), _SUMMARIES).any()
@@ -133,15 +137,25 @@ def _drop_footer(cells: list[pa.Array], filled: Flags, kept: Flags, layout: Layo
         has_values = any(is_value(texts[j]) for j in layout.numeric)
         is_misplaced = label in layout.numeric and texts[label] in words
         if not has_summaries and spelling.matches(cells[label][row : row + 1], _SUMMARIES)[0]:
-            is_footer = True
+            # Max and Min are also names.
+            is_name = texts[label].lower() in ("max", "min") and not is_misplaced and row < end
+            is_footer = not is_name or _repeats_values(cells, row, layout)
         elif row >= end:
             is_footer = (
                 is_misplaced or not has_values or (not texts[label] and filled[label, body].all())
             )
         else:
             is_sentence = not has_values and len(words) == sum(map(bool, texts))
-            is_footer = is_misplaced and (is_sentence or texts[label].split()[0].endswith(":"))
+            is_note = is_misplaced and not _MISTYPED.fullmatch(texts[label])
+            is_footer = is_note and (is_sentence or texts[label].split()[0].endswith(":"))
         if not is_footer:
             break
-        kept[row], n_dropped = False, n_dropped + 1
-    return n_dropped
+        kept[row] = False
+        dropped.append(" ".join(filter(None, texts)))
+    return dropped
+
+
+def _repeats_values(cells: list[pa.Array], row: int, layout: Layout) -> bool:
+    """Whether each of a row's numbers stands above it too, as a minimum or maximum must."""
+    columns = [cells[j] for j in layout.numeric if is_value(cells[j][row].as_py())]
+    return all(pc.index(column, column[row]).as_py() < row for column in columns)

@@ -12,11 +12,14 @@ HEAD_ROWS = 300
 """The header is looked for in this many rows."""
 
 _SAMPLED_ROWS, _MOST_PREAMBLE_VALUES = 20, 10
+# The last few are what data loggers write under their headers.
 _UNIT = re.compile(
     r"[\[(].*[\])]|-*|%|.*[°/].{1,8}|[nµμumckM]?(?:[smgLlhKVANJW]|Hz|Pa|mol)[²³23]?"
     r"|(?i:(?:unit|sec|second|min|minute|hour|day|deg|degree|volt|amp|metre|meter|gram|count)s?"
-    r"|a\.?u\.?|pp[mb]|rpm|bar|psi|db|eur|usd|celsius|kelvin|percent)"
+    r"|a\.?u\.?|pp[mb]|rpm|bar|psi|db|eur|usd|celsius|kelvin|percent|deg ?[cf])"
+    r"|TS|RN|Avg|Smp|Tot"
 )
+_FAILED_VALUE = re.compile(rf"[<>≤≥]\s?[\d.,]+|{spelling.SHEET_ERROR}")
 
 Row = list[str]
 
@@ -100,19 +103,38 @@ class _Head:
             n_data += self.is_data(i)
             if n_data > min(_MOST_PREAMBLE_VALUES, len(self.filled) // 4):
                 break
-            if n_values or 2 * n_words < len(self.numeric):
+            row = self._rows[i]
+            if n_values or 2 * n_words < len(self.numeric) or self._has_failed_values(row):
                 continue
-            names = len({cell for cell in self._rows[i] if cell})
+            # pandas and R leave the column of row names unnamed.
+            names = len({cell for cell in row if cell}) + (not row[0] and all(row[1:]))
             rank = min(names, len(self._used)) - 0.5 * self.is_comment(i)
-            follows_header = best is not None and (self.is_units(i) or self.first_data(best) < i)
+            follows_header = best is not None and (
+                self.is_units(i)
+                or self.first_data(best) < i
+                # One word where a number belongs is likelier a bad cell than a second header.
+                or (len(self.numeric) == 1 < len(self._used) and i == best + 1)
+            )
             # Under rows of values, only a full set of names shows that those were a preamble.
             is_enough = names >= (len(self._used) if n_data else min(2, len(self.numeric)))
             if is_enough and (rank > best_rank or (rank == best_rank and not follows_header)):
                 best, best_rank = i, rank
         return best
 
+    def _has_failed_values(self, row: Row) -> bool:
+        cells = [cell for j in self.numeric for cell in _known([row], j)]
+        return all(map(_FAILED_VALUE.fullmatch, cells))
+
+    def _counts_from_zero(self, at: int) -> bool:
+        """Whether a row is the header that pandas writes over unnamed columns and an index."""
+        first, *names = self._rows[at]
+        has_index = all(self._rows[i][0] for i in self.filled if i > at)
+        return not first and has_index and names == list(map(str, range(len(names))))
+
     def numbered_header(self, start: int, is_certain: bool | None) -> int | None:
         """A header with numbers for names, such as years or wavelengths."""
+        if self._counts_from_zero(self.filled[0]):
+            return self.filled[0]
         mixed = [
             i for i in self.filled if i < start and all(self.count(i)) and not self.is_comment(i)
         ]

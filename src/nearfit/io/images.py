@@ -17,6 +17,7 @@ MAX_WORKING_PIXELS = 128 * 128
 # Pillow would hand some other formats, such as EPS, to outside programs.
 _FORMATS = ("PNG", "JPEG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "JPEG2000")
 IMAGE_SUFFIX = re.compile(r"\.(png|jpe?g|p[bgpn]m|bmp|gif|tiff?|webp|jp2)", re.IGNORECASE)
+_SPLIT_NAME = re.compile(r"(train|test)(ing)?(_?set)?|val(id(ation)?)?|dev")
 _TURNED = (5, 6, 7, 8)
 _ORIENTATION = 0x0112
 
@@ -50,18 +51,24 @@ def read_images(folder: Path, shape: tuple[int, int] | None = None) -> Images:
             map_blocks(lambda path: _read_pixels(path, shape), list(sizes), "Reading")
         )
     parts = [path.relative_to(folder).parts for path in sizes]
-    # An unpacked archive often puts one more folder around the classes.
-    depth = 0
-    while all(len(own) > depth + 2 and own[depth] == parts[0][depth] for own in parts):
-        depth += 1
     notes = [f"grey images of {shape[1]} x {shape[0]} pixels"]
     counts = {
         "resized": sum(size != shape for size in sizes.values()),
         "skipped as not images": len(files) - len(sizes),
     }
     notes += [f"{count:,} {what}" for what, count in counts.items() if count]
-    labels = [_printable(own[depth]) if len(own) > depth + 1 else None for own in parts]
+    labels = [_printable(own[0]) if len(own) > 1 else None for own in _below_wrappers(parts)]
     return Images(pixels, shape, [_printable("/".join(own)) for own in parts], labels, notes)
+
+
+def _below_wrappers(paths: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Paths without the folders around the classes: an archive's own, or train and test."""
+    while all(len(path) > 2 for path in paths):
+        tops = {path[0].lower() for path in paths}
+        if len(tops) > 1 and not all(map(_SPLIT_NAME.fullmatch, tops)):
+            break
+        paths = [path[1:] for path in paths]
+    return paths
 
 
 def _visible_files(folder: Path, seen: frozenset[Path] = frozenset()) -> list[Path]:

@@ -1,5 +1,6 @@
 """The one reader of tables."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from nearfit.io.table import ReadOptions, Table
 from nearfit.io.text import read_text
 
 STANDARD_INPUT = Path("-")
+_ARCHIVE_NAME = re.compile(r"\.(tar(\.\w+)?|tgz|zip|7z|rar|bz2|xz|zst)$", re.IGNORECASE)
 
 
 def read_table(path: Path, options: ReadOptions) -> Table:
@@ -79,6 +81,8 @@ def _dispatch(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
         start = stream.read(8)
     if IMAGE_SUFFIX.fullmatch(path.suffix):
         raise ValueError(f"{path} is one image. Give the folder that holds the images.")
+    if _ARCHIVE_NAME.search(path.name):
+        raise ValueError(f"{path} is an archive. Unpack it, and give the table or folder inside.")
     if start.startswith(b"PAR1"):
         yield from binary.read_parquet(path, options, in_parts)
     elif start.startswith(b"\x93NUMPY"):

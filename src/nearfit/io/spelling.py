@@ -13,8 +13,11 @@ _MISSING_WORDS = r"na n/a n.a. n.a #n/a #na <na> nan -nan nat null none nil miss
 _MISSING = ["", *_MISSING_WORDS.split(), "?", ".", "..", "-", "--", "---", "–", "—"]
 _MISSING_SET = pa.array(_MISSING)
 
+SHEET_ERROR = r"#[A-Z/0]+[!?A]"
+
 _SPACE = " \u00a0\u202f\u2009"
 _CURRENCY = f"[$€£¥₹][{_SPACE}]?"
+_ACCOUNTING_ZERO = f"[$€£¥₹][{_SPACE}]*-|-[{_SPACE}]*€"
 
 
 def _number(point: str, thousands: str) -> str:
@@ -25,7 +28,7 @@ def _number(point: str, thousands: str) -> str:
     )
     digits = rf"(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)(?:[eEdD][-+−]?\d+)?"
     amount = rf"(?:{_CURRENCY})?{digits}(?:[{_SPACE}]?[%€£$])?"
-    return rf"(?:(?:{_CURRENCY})?[-+−–]?{amount}|\({amount}\))"
+    return rf"(?:(?:{_CURRENCY})?[-+−–]?{amount}|\({amount}\)|{_ACCOUNTING_ZERO})"
 
 
 _NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
@@ -71,6 +74,7 @@ def normalize(cells: pa.Array, decimal: str) -> pa.Array:
     cells = pc.if_else(matches(cells, _NUMBERS[decimal]), cells, None)
     thousands = "," if decimal == "." else "."
     for old, new in [
+        (f"^(?:{_ACCOUNTING_ZERO})$", "0"),
         (f"[{thousands}{_SPACE}'’$€£¥₹+)]", ""),
         ("[−–(]", "-"),
         ("[dD]", "e"),

@@ -172,7 +172,10 @@ class Table:
             elif is_point_likely:
                 return "."
         if choice is not None:
-            self.settled.setdefault(topic, choice)
+            is_odd = self.settled.setdefault(topic, choice) != choice
+            # A list such as 1,2 among decimal points is no number unless it is asked for as one.
+            if is_odd and topic == "decimal" and not column.is_used:
+                return None
         return choice
 
 

@@ -11,18 +11,18 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from charset_normalizer import from_bytes
 
 from nearfit.io import grid, limits
 from nearfit.io.header import HEAD_ROWS, Layout, Row, find_layout, is_value
 from nearfit.io.spelling import is_missing, matches
 from nearfit.io.table import ReadOptions, Table, numbered_rows
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "gb18030", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLED_BYTES = 32_000_000
 _SAMPLED_CELLS = 100_000
@@ -40,7 +40,7 @@ def read_text(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Tabl
         raise ValueError("The file is empty. Give a table with at least one row.")
     sep = options.sep or _find_separator(lines[options.skip :])
     notes = [
-        f"{encoding.replace('_', '-').upper()} text",
+        f"{encoding.upper().removesuffix('-SIG')} text",
         f"separated by {_SEPARATORS.get(sep, repr(sep))}",
     ]
     rows = _split(lines, sep)
@@ -94,13 +94,11 @@ def _check_size(path: Path) -> None:
 
 def _find_encoding(path: Path) -> str:
     with _open(path) as stream:
-        sample = stream.read(_SAMPLED_BYTES) + stream.readline(_SAMPLED_BYTES)
-        # A sample must end on a whole character, which in UTF-16 is an even byte.
-        sample += stream.read(1) if len(sample) % 2 and stream.peek(1)[:1] == b"\0" else b""
-    best = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    if best is None:
+        sample = stream.read(_SAMPLED_BYTES)
+    found = chardet.detect(sample, max_bytes=_SAMPLED_BYTES, include_encodings=_ENCODINGS)
+    if found["encoding"] is None:
         raise UnicodeError
-    return best.encoding
+    return found["encoding"]
 
 
 def _split(lines: list[str], sep: str) -> list[Row]:

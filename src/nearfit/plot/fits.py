@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _CURVE_POINTS, _SURFACE_POINTS = 800, 90
 
 
-def smooth(result: "Smooth", ax: Axes | None = None) -> Axes:
+def smooth(result: "Smooth", ax: Axes | None = None, *, kind: str = "confidence") -> Axes:
     """Points, curve and band; a surface for two predictors; else observed against fitted.
 
     Parameters
@@ -24,6 +24,8 @@ def smooth(result: "Smooth", ax: Axes | None = None) -> Axes:
     result : Smooth
         What `nearfit.smooth` returned.
     ax : matplotlib Axes, default=None
+    kind : {"confidence", "prediction"}, default="confidence"
+        The band to draw.
 
     Returns
     -------
@@ -31,7 +33,7 @@ def smooth(result: "Smooth", ax: Axes | None = None) -> Axes:
     """
     ax, varying = prepare(ax), result.varying
     if len(varying) == 1:
-        _curves(result, varying[0], ax)
+        _curves(result, varying[0], kind, ax)
     elif len(varying) == 2 and not result.is_grouped:
         _surface(result, varying, ax)
     else:
@@ -44,14 +46,15 @@ def smooth(result: "Smooth", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _curves(result: "Smooth", column: int, ax: Axes) -> None:
+def _curves(result: "Smooth", column: int, kind: str, ax: Axes) -> None:
     axis, n_outputs = result.axes[column], len(result.y_names)
     colors, names = palette(len(result.models) * n_outputs), []
     lines: list[Any] = []
     size = thin(len(result.X))[1]
     for key in result.models:
         grid = result.grid(_CURVE_POINTS, key)
-        x, bands = grid[axis.name], result.predict_with_band(grid, key).reshape(3, len(grid), -1)
+        x = grid[axis.name]
+        bands = result.predict_with_band(grid, key, kind=kind).reshape(3, len(grid), -1)
         X, Y = result.X[result.groups[key]], result.Y[result.groups[key]]
         shown = thin(len(X))[0]
         shown = shown[~np.isnan(X[shown, column])]
@@ -76,6 +79,7 @@ def _curves(result: "Smooth", column: int, ax: Axes) -> None:
         ax.xaxis.set_major_formatter(
             ConciseDateFormatter(ax.xaxis.get_major_locator(), axis.zone or None)
         )
+    ax.set_title(f"{100 * result.level:g}% {kind} band", loc="right", fontsize="small", color=GREY)
     ax.set_xlabel(axis.name, **as_text())
     ax.set_ylabel(result.y_names[0] if n_outputs == 1 else "", **as_text())
 
@@ -107,6 +111,8 @@ def _surface(result: "Smooth", columns: Sequence[int], ax: Axes) -> None:
         linewidths=0,
     )
     ax.figure.colorbar(filled, ax=ax).set_label(f"fitted {result.y_names[0]}", **as_text())
+    if not is_near.all():
+        ax.set_title("blank far from the data", loc="right", fontsize="small", color=GREY)
     ax.set_xlabel(across.name, **as_text())
     ax.set_ylabel(up.name, **as_text())
 

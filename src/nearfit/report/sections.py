@@ -11,7 +11,7 @@ from nearfit.plot.style import render
 from nearfit.report.page import Picture, Section, draw, thumbnail
 from nearfit.runtime.arrays import Floats
 from nearfit.study import methods, recognition
-from nearfit.study.comparison import Comparison, describe_cell
+from nearfit.study.comparison import Comparison, best_cell, describe_cell, merits
 from nearfit.study.recognition import Recognition
 from nearfit.study.survey import Survey
 
@@ -29,24 +29,42 @@ def one_map(survey: Survey, figure: Any) -> list[Section]:
     ]
     if survey.model.candidates_:
         tried = pd.DataFrame(survey.model.candidates_)[["kind", "n_neighbors", "score"]]
-        sections.append(Section("Graphs tried", "A lower score is better.", table=tried))
+        text = (
+            "A lower score is better. A union graph keeps every edge, a mutual one only those that "
+            "run both ways, and a pruned one drops those that look like short circuits. "
+            f"The map uses k = {survey.model.n_neighbors_}."
+        )
+        sections.append(Section("Graphs tried", text, table=tried))
     return sections
 
 
-def map_grids(table: Comparison, color: Any, title: str = "Maps") -> list[Section]:
-    """For each size, a strip of maps for each method."""
+def map_grids(
+    table: Comparison, color: Any, title: str = "Maps", key: str | None = None
+) -> list[Section]:
+    """For each size, a strip of maps for each method. `key` names what the colours show."""
     sections = []
     for size, rows in table.rows.items():
         cells, own = table[table["n_samples"] == size], None if color is None else color[rows]
+        merit, measure, _ = merits(cells)
+        best = best_cell(merit) if merit.notna().any() else None
         strips = [
-            [_small_map(row, table.embeddings[i], own) for i, row in group.iterrows()]
+            [
+                _small_map(row, table.embeddings[i], own, f"{merit[i]:.3f}{', best' * (i == best)}")
+                for i, row in group.iterrows()
+            ]
             for _, group in cells.groupby("method", sort=False)
         ]
-        sections.append(Section(f"{title}, {size:,} rows", strips=strips))
+        # The best map is drawn again at full size, to carry the key to the colours.
+        pictures = []
+        if key is not None and best is not None:
+            paint = partial(plot.embedding, table.embeddings[best], own, key=key)
+            pictures.append(draw(paint, describe_cell(cells.loc[best]), 4, 6.5))
+        text = f"Under each map is its {measure}."
+        sections.append(Section(f"{title}, {size:,} rows", text, pictures, strips))
     return sections
 
 
-def _small_map(row: pd.Series, embedding: Floats | None, color: Any) -> Picture:
+def _small_map(row: pd.Series, embedding: Floats | None, color: Any, score: str) -> Picture:
     if embedding is None:
         return Picture(None, describe_cell(row), row["error"])
 
@@ -54,13 +72,9 @@ def _small_map(row: pd.Series, embedding: Floats | None, color: Any) -> Picture:
         plot.embedding(embedding, color, ax, key=None).set_axis_off()
         ax.collections[0].set_sizes(ax.collections[0].get_sizes() * 0.8)
 
-    facts = [
-        f"R² {1 - row['truth_error']:.3f}"
-        if "truth_error" in row
-        else f"trustworthiness {row['trustworthiness']:.3f}"
-    ]
-    facts += [f"{row['n_pieces']} pieces"] * int(pd.notna(row["n_pieces"]) and row["n_pieces"] > 1)
-    return draw(paint, describe_cell(row), 2.2, 3.0)._replace(detail=", ".join(facts))
+    is_split = pd.notna(row["n_pieces"]) and row["n_pieces"] > 1
+    detail = f"{score}; {row['n_pieces']} pieces" if is_split else score
+    return draw(paint, describe_cell(row), 2.2, 3.0)._replace(detail=detail)
 
 
 def comparison_tables(table: Comparison, title: str = "") -> list[Section]:

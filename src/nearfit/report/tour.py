@@ -19,7 +19,7 @@ def render_tour(tour: Tour) -> dict[str, bytes]:
         parts[1].title,
         "The experiments of Wang, Liu and Zhang (2013). Colour runs along the sheet, so a good map "
         "is a smooth band. Too small a k breaks the graph into pieces, and too large a k joins the "
-        "sheets. R² is that of the true coordinate which the map explains worst.",
+        "sheets. Under each map is the R² of the true coordinate that it explains worst.",
         strips=parts[1].strips,
     )
     digits = tour.digits

@@ -227,26 +227,35 @@ def _label_accuracy(embedding: Floats, labels: Ints, rows: Ints) -> float:
     return float(np.mean(labels[rows] == labels[rows[nearest]]))
 
 
+def merits(table: pd.DataFrame) -> tuple[pd.Series, str, str]:
+    """What the cells are ranked by: its values, its name, and what a high one means."""
+    if "truth_error" in table:
+        return 1 - table["truth_error"], "R²", "recovers the true coordinates"
+    if "label_accuracy" in table and table["label_accuracy"].notna().any():
+        return table["label_accuracy"], "nearest-neighbour accuracy", "tells the classes apart"
+    mean = (table["trustworthiness"] + table["continuity"]) / 2
+    return mean, "mean of trustworthiness and continuity", "keeps neighbourhoods"
+
+
+def best_cell(merit: pd.Series) -> Any:
+    """The index of the highest merit. PCA is last, and wins a tie: it is the simplest."""
+    return merit.round(6)[::-1].idxmax()
+
+
 def _recommend(table: pd.DataFrame) -> Recommendation:
     cells = table[table["n_samples"] == table["n_samples"].max()].dropna(subset="trustworthiness")
     if cells.empty:
         return Recommendation(None, None, f"Every cell failed. {table['error'].iloc[-1]}")
-    if "truth_error" in cells:
-        merit, measure = 1 - cells["truth_error"], "recovers the true coordinates best (R²"
-    elif "label_accuracy" in cells and cells["label_accuracy"].notna().any():
-        merit, measure = (
-            cells["label_accuracy"],
-            "tells the classes apart best (nearest-neighbour accuracy",
-        )
-    else:
-        merit = (cells["trustworthiness"] + cells["continuity"]) / 2
-        measure = "keeps neighbourhoods best (mean of trustworthiness and continuity"
-    # PCA is last, and wins a tie: it is the simplest.
-    best = cells.loc[merit.round(6)[::-1].idxmax()]
+    merit, measure, meaning = merits(cells)
+    best = cells.loc[best_cell(merit)]
     k = None if best["method"] == "pca" else "auto" if best["auto"] else int(best["n_neighbors"])
     others = merit[cells["method"] != best["method"]].groupby(cells["method"]).max().sort_values()
     rivals = ", ".join(f"{TITLES[method]} {value:.4f}" for method, value in others[::-1].items())
-    reason = f"{describe_cell(best)} {measure} {merit[best.name]:.4f}) in {best['seconds']:.2g} s."
+    is_tied = (others.round(6) >= round(merit[best.name], 6)).any()
+    reason = (
+        f"{describe_cell(best)} {meaning} {'as well as any' if is_tied else 'best'} "
+        f"({measure} {merit[best.name]:.4f}) in {best['seconds']:.2g} s."
+    )
     reason += f" The best of the others: {rivals}." if rivals else ""
     return Recommendation(best["method"], k, reason)
 

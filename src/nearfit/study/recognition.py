@@ -1,5 +1,6 @@
 """How well each method recognises images that it has not seen."""
 
+import time
 import warnings
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -97,7 +98,8 @@ def recognize(
     -------
     Recognition
         A DataFrame: `accuracy` is the mean over splits, from 0 to 1, and `gain` is the mean paired
-        difference from raw features.
+        difference from raw features. `seconds` is for one split, and counts the principal axes
+        that the first five methods share in each of them.
 
     Examples
     --------
@@ -171,7 +173,7 @@ class _Split:
             test,
             n_jobs,
         )
-        center = X[train].mean(axis=0)
+        start, center = time.perf_counter(), X[train].mean(axis=0)
         axes = principal_axes(X[train] - center)
         # Principal coordinates, and the distance from their span, keep every distance to a
         # training row in far fewer columns.
@@ -179,6 +181,7 @@ class _Split:
         placed = (X[test] - center) @ axes
         self._unknown = np.c_[placed, np.linalg.norm(X[test] - center - placed @ axes.T, axis=1)]
         self._rank, self._n_classes = axes.shape[1], labels.max() + 1
+        self._shared_seconds = time.perf_counter() - start
 
     def score(self, method: str, dims: int = _DIMS, k: int = _NEIGHBORS) -> dict[str, Any]:
         clock, error, accuracy = Clock(), None, np.nan
@@ -195,7 +198,8 @@ class _Split:
             "accuracy": accuracy,
             "n_components": dims if method not in ("raw", "locally-linear") else None,
             "n_neighbors": k if method in ("lle", "isomap") else None,
-            "seconds": clock.seconds.get("all", np.nan),
+            "seconds": clock.seconds.get("all", np.nan)
+            + self._shared_seconds * (method != "locally-linear"),
             "error": error,
         }
 
@@ -276,8 +280,9 @@ def _describe(table: pd.DataFrame, n_classes: int, train_per_class: int, repeats
     best, raw = table.loc[table["accuracy"].idxmax()], table.iloc[0]
     spread = f" ± {100 * best['accuracy_std']:.1f}" if repeats > 1 else ""
     against = "" if best["method"] == "raw" else f", against {raw['accuracy']:.1%} for raw features"
+    winners = table["method"][np.isclose(table["accuracy"], best["accuracy"], rtol=1e-9)]
     return (
-        f"{TITLES[best['method']]} did best: {100 * best['accuracy']:.1f}{spread}% "
+        f"{' and '.join(winners.map(TITLES))} did best: {100 * best['accuracy']:.1f}{spread}% "
         f"correct{against} ({n_classes} classes, {train_per_class} training samples each, "
         f"{repeats} split{'s' * (repeats > 1)})."
     )
