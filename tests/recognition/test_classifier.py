@@ -6,7 +6,7 @@ from sklearn.model_selection import cross_val_score
 
 from nearfit import LocallyLinearClassifier
 from nearfit.io.images import read_images
-from nearfit.recognition.rebuilding import class_spaces, log_errors
+from nearfit.recognition.rebuilding import Examples, log_errors
 
 
 @pytest.mark.parametrize("n_columns", [3, 40])
@@ -16,12 +16,15 @@ def test_errors_match_the_plain_solution(random, n_columns):
         np.arange(60) % 3,
         random.random((7, n_columns)),
     )
-    found = log_errors(class_spaces(rows, labels, 3), queries, 6, 0.1)
+    counts = random.integers(1, 4, 60)
+    found = log_errors(Examples(rows, labels, counts).by_class(3), queries, 6, 0.1)
     for query, errors in zip(queries, found, strict=True):
         for label in range(3):
             own = rows[labels == label]
-            offsets = own[cdist([query], own)[0].argsort()[:6]] - query
-            cost = offsets @ offsets.T + 0.1 * np.diag(np.sum(offsets**2, axis=1))
+            nearest = cdist([query], own)[0].argsort()[:6]
+            offsets, copies = own[nearest] - query, counts[labels == label][nearest]
+            squares = np.sum(offsets**2, axis=1)
+            cost = offsets @ offsets.T + 0.1 * np.diag((squares + 0.1 * squares.mean()) / copies)
             assert np.exp(-errors[label]) == pytest.approx(np.linalg.inv(cost).sum())
 
 
@@ -51,6 +54,20 @@ def test_repeated_rows_vote_on_their_label(random):
     assert (
         LocallyLinearClassifier().fit(X, truth ^ (random.random(2000) < 0.05)).score(X, truth) == 1
     )
+
+
+def test_noisy_labels_on_repeated_rows_are_not_called_certain(random):
+    X = 1.0 * random.integers(0, 5, (4000, 2))
+    y = (X.sum(axis=1) > 4) ^ (random.random(4000) < 0.2)
+    chances = LocallyLinearClassifier().fit(X, y).predict_proba(X)
+    assert chances.max(axis=1).mean() == pytest.approx(0.8, abs=0.05)
+
+
+def test_a_column_in_huge_units_does_not_drown_the_rest(random):
+    y = np.arange(120) % 2
+    X = random.normal(size=(120, 12)) + 2 * y[:, None]
+    X[:, :3] = 1e6 * random.normal(size=(120, 3))
+    assert LocallyLinearClassifier().fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.9
 
 
 def test_one_row_a_class(random):

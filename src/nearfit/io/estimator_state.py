@@ -94,13 +94,18 @@ def store_classifier(model: Any, archive: Archive) -> None:
     archive.arrays.update(
         center=model._center,
         projection=model._projection,
-        rows=np.vstack([space.rows for space in model._spaces]),
-        labels=np.repeat(np.arange(len(model._spaces)), [len(space) for space in model._spaces]),
+        rows=np.vstack([own.space.rows for own in model._classes]),
+        labels=np.repeat(
+            np.arange(len(model._classes)), [len(own.counts) for own in model._classes]
+        ),
+        counts=np.concatenate([own.counts for own in model._classes]),
     )
+    archive.header["n_samples"] = int(archive.arrays["counts"].sum())
 
 
 def restore_classifier(archive: Archive) -> Any:
     from nearfit.recognition.classifier import LocallyLinearClassifier
+    from nearfit.recognition.rebuilding import Examples
 
     model = restore_estimator(LocallyLinearClassifier, archive, *_CLASSIFIER)
     check_count("n_neighbors_", model.n_neighbors_)
@@ -111,5 +116,8 @@ def restore_classifier(archive: Archive) -> Any:
     model._center = archive.take("center", "f", [width])
     model._projection = archive.take("projection", "f", [width, None])
     rows = archive.take("rows", "f", [None, model._projection.shape[1]])
-    require(rows.size, "it has no rows")
-    return model._adopt(rows, archive.take("labels", "i", [len(rows)], below=len(model.classes_)))
+    labels = archive.take("labels", "i", [len(rows)], below=len(model.classes_))
+    n_samples = archive.header["n_samples"]
+    counts = archive.take("counts", "i", [len(rows)], below=n_samples + 1)
+    require(rows.size and counts.all() and counts.sum() == n_samples, "its rows are miscounted")
+    return model._adopt(Examples(rows, labels, counts))

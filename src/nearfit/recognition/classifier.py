@@ -14,12 +14,13 @@ from nearfit.recognition.metric import (
     Scatter,
     expand_intensities,
     look_like_intensities,
+    oversized_units,
     principal_axes,
 )
-from nearfit.recognition.rebuilding import Tuning, class_spaces, log_errors, tune
+from nearfit.recognition.rebuilding import Examples, Tuning, gaps, log_errors, tune
 from nearfit.runtime import cluster
-from nearfit.runtime.arrays import Floats, Ints
-from nearfit.runtime.checks import check_count, check_positive, is_auto
+from nearfit.runtime.arrays import Flags, Floats, Ints
+from nearfit.runtime.checks import check_count, check_magnitude, check_positive, is_auto
 from nearfit.runtime.threads import blocks, map_blocks, threads
 
 _SHRINKAGES, _NEIGHBORS = [1.0, 1e-2, 1e-4, 1e-8], [30, 5]
@@ -98,25 +99,27 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         check_positive("reg", self.reg)
         rows, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
+        check_magnitude(rows)
         self.classes_, labels = np.unique(y, return_inverse=True)
         self.intensities_ = (
             look_like_intensities(rows) if is_auto(self.intensities) else bool(self.intensities)
         )
         self._brightest = max(float(rows.max()), 0.0) or 1.0
-        # Copies would vouch for each other in cross-validation, and crowd out other neighbours.
-        distinct = _distinct_majorities(rows, labels)
-        rows, labels = self._expand(rows[distinct]), labels[distinct]
+        firsts, counts, is_disputed = _distinct_pairs(rows, labels)
+        rows = self._expand(rows[firsts])
         with threads(self.n_jobs):
             self._center = rows.mean(axis=0)
+            units = np.ones(rows.shape[1]) if self.intensities_ else oversized_units(rows)
             rows -= self._center
+            rows /= units
             is_wide = rows.shape[1] > min(len(rows), _MOST_AXES) and rows.any()
-            basis = principal_axes(rows, _MOST_AXES) if is_wide else None
-            rows = rows if basis is None else rows @ basis
-            tuning = tune(rows, labels, self._options(len(rows), len(self._center)), self.reg)
-            metric = Scatter(rows, labels).metric(tuning.shrinkage)
-            self._projection = metric if basis is None else basis @ metric
+            basis = principal_axes(rows, _MOST_AXES) if is_wide else np.eye(rows.shape[1])
+            examples = Examples(rows @ basis, labels[firsts], counts)
+            tuning = tune(examples, is_disputed, self._options(len(rows), len(units)), self.reg)
+            metric = Scatter(examples.rows, examples.labels).metric(tuning.shrinkage)
+            self._projection = basis @ metric / units[:, None]
             self.shrinkage_, self.n_neighbors_, self._sharpness = tuning
-            return self._adopt(rows @ metric, labels)
+            return self._adopt(examples.mapped(metric))
 
     def predict(self, X: ArrayLike) -> Any:
         """The most probable class of each row.
@@ -130,7 +133,7 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (n_queries,)
         """
-        check_is_fitted(self, "_spaces")
+        check_is_fitted(self, "_classes")
         if cluster.is_lazy(X):
             return cluster.map_lazily(self, "predict", X, "predicted", self.classes_.dtype)
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
@@ -147,19 +150,20 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         -------
         ndarray of shape (n_queries, n_classes)
         """
-        check_is_fitted(self, "_spaces")
+        check_is_fitted(self, "_classes")
         if cluster.is_lazy(X):
             names = [str(label) for label in self.classes_]
             return cluster.map_lazily(self, "predict_proba", X, names, np.float64)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
+        check_magnitude(rows)
         with threads(self.n_jobs):
             project = lambda part: (self._expand(rows[part]) - self._center) @ self._projection  # noqa: E731
             queries = np.vstack(map_blocks(project, blocks(len(rows), 128), "Projecting"))
-            errors = log_errors(self._spaces, queries, self.n_neighbors_, self.reg)
-        return softmax(-self._sharpness * errors, axis=1)
+            errors = log_errors(self._classes, queries, self.n_neighbors_, self.reg)
+        return softmax(-self._sharpness * gaps(errors), axis=1)
 
-    def _adopt(self, rows: Floats, labels: Ints) -> Self:
-        self._spaces = class_spaces(rows, labels, len(self.classes_))
+    def _adopt(self, examples: Examples) -> Self:
+        self._classes = examples.by_class(len(self.classes_))
         return self
 
     def _expand(self, rows: Floats) -> Floats:
@@ -175,13 +179,9 @@ class LocallyLinearClassifier(ClassifierMixin, BaseEstimator):
         return [Tuning(shrinkage, k) for k in neighbors for shrinkage in shrinkages]
 
 
-def _distinct_majorities(rows: Floats, labels: Ints) -> Ints:
-    """One copy of each row, under its commonest label. A class always keeps a row."""
+def _distinct_pairs(rows: Floats, labels: Ints) -> tuple[Ints, Ints, Flags]:
+    """The first of each pair of row and label, its count, and whether the row has other labels."""
     points = sort_rows(rows).groups
-    _, firsts, counts = np.unique(
-        points * (labels.max() + 1) + labels, return_index=True, return_counts=True
-    )
-    most = np.zeros(len(rows), dtype=np.int64)
-    np.maximum.at(most, points[firsts], counts)
-    kept = counts == most[points[firsts]]
-    return firsts[kept | ~np.isin(labels[firsts], labels[firsts[kept]])]
+    pairs = points * (labels.max() + 1) + labels
+    _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
+    return firsts, counts, np.bincount(points[firsts])[points[firsts]] > 1

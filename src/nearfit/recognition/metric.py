@@ -7,6 +7,7 @@ from nearfit.runtime.arrays import Floats, Ints
 # How much the directions between the class means are stretched.
 _STRETCH = 2.0
 _EMPTY = 1e-12
+_WIDEST_SPREAD = 3.0
 _FEWEST_INTENSITIES, _SIMILAR = 32, 0.3
 # Spreads the dark values, where images hold much of their detail.
 _GAMMA = 0.7
@@ -28,6 +29,13 @@ def expand_intensities(shares: Floats) -> Floats:
     first = np.cos(np.pi * np.clip(shares, 0, 1) ** _GAMMA)
     second = 2 * first**2 - 1
     return np.hstack([first, second / 2, first * (2 * second - 1) / 3])
+
+
+def oversized_units(rows: Floats) -> Floats:
+    """What to divide each column by, so that none drowns the rest merely by its unit."""
+    spreads = rows.std(axis=0) * (np.ptp(rows, axis=0) > 0)
+    typical = np.quantile(spreads[spreads > 0], 0.5, method="lower") if spreads.any() else 1.0
+    return np.maximum(spreads / (_WIDEST_SPREAD * typical), 1.0)
 
 
 def principal_axes(centered: Floats, most: int | None = None) -> Floats:

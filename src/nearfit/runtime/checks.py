@@ -6,6 +6,11 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+FAR_VALUES = (
+    "Some values are so much larger than the rest that distances cannot be measured. If they mark "
+    "missing data, leave their rows out; otherwise rescale the column or take its logarithm."
+)
+
 
 class NearfitWarning(UserWarning):
     """The data needed a repair that changes how the result should be read."""
@@ -47,3 +52,9 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 def is_auto(value: Any) -> bool:
     """Whether a setting is left for nearfit to choose."""
     return isinstance(value, str) and value == "auto"
+
+
+def check_magnitude(values: Any) -> None:
+    """Refuse an array with values so large that their squares could overflow."""
+    if values.size and max(values.max(), -values.min()) > 1e100:
+        raise ValueError(FAR_VALUES)
