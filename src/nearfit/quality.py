@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_array
 
 from nearfit.manifold import paths
-from nearfit.manifold.graph_choice import choose_graph, plan_for
+from nearfit.manifold.graph_choice import MOST_NEIGHBORS, choose_graph, plan_for
 from nearfit.manifold.scaling import unexplained
 from nearfit.neighbors.ranks import Ranker
 from nearfit.neighbors.repair import find_bridges
@@ -219,12 +219,13 @@ class Judge:
 
     def _find_paths(self, n_neighbors: Any, dims: int) -> tuple[Ints, Ints, Floats]:
         """Rows to measure from, rows to measure to, and the paths between them."""
-        search = self._search or Search.of(self._X, self._metric)
+        k = MOST_NEIGHBORS if is_auto(n_neighbors) else check_count("n_neighbors", n_neighbors)
+        search = self._search or Search.of(self._X, self._metric).without_near_copies(k)
         n = len(search.space)
         if is_auto(n_neighbors):
             graph = choose_graph(search, dims, plan_for(n)).graph
         else:
-            nearest = search.nearest(check_count("n_neighbors", n_neighbors))
+            nearest = search.nearest(k)
             graph = nearest.union().joined_by(find_bridges(search.space, nearest).bridges)
         targets = search.sample(_SAMPLED_ROWS)
         sources = targets[

@@ -56,10 +56,9 @@ def test_one_remote_row_takes_no_axis():
 
 
 def test_transform_of_the_training_graph(make):
-    graph, model = (
-        kneighbors_graph(X, 12, mode="distance"),
-        make(n_neighbors=9, metric="precomputed"),
-    )
+    model = make(n_neighbors=9, metric="precomputed")
+    needs_whole_patches = getattr(model, "method", "standard") != "standard"
+    graph = kneighbors_graph(X, 90 if needs_whole_patches else 12, mode="distance")
     np.testing.assert_array_equal(model.fit(graph).transform(graph), model.embedding_)
 
 
@@ -225,3 +224,42 @@ def test_a_pickled_isomap_is_linear_in_the_rows(metric):
     model = Isomap(metric=metric).fit(rows)
     model.transform(rows[:3] + 0.1)
     assert len(pickle.dumps(model)) < 500 * 1500
+
+
+def test_a_huge_value_is_refused(model):
+    with pytest.raises(ValueError, match="so much larger"):
+        model.fit(np.vstack([X, [1e300, 0, 0]]))
+
+
+@pytest.mark.parametrize("method", ["modified", "hessian", "ltsa"])
+def test_tangent_methods_need_whole_patches_from_a_sparse_graph(method):
+    model = LocallyLinearEmbedding(n_neighbors=10, method=method, metric="precomputed")
+    with pytest.raises(ValueError, match="sparse graph lacks some"):
+        model.fit(kneighbors_graph(X, 10, mode="distance"))
+    found = model.fit_transform(kneighbors_graph(X, 100, mode="distance"))
+    assert reference.worst_r2(found, FLAT) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore::nearfit.NearfitWarning")
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_more_near_copies_than_neighbours(random, metric):
+    rows = datasets.s_curve(150)[0]
+    rows = np.repeat(rows, 14, axis=0) + 1e-9 * random.normal(size=(2100, 3))
+    found = Isomap(n_neighbors=7, metric=metric).fit_transform(
+        cdist(rows, rows) if metric == "precomputed" else rows
+    )
+    assert np.ptp(found.reshape(150, 14, 2), axis=1).max() == 0
+    assert reference.worst_r2(found[::14], Isomap(n_neighbors=7).fit_transform(rows[::14])) > 0.999
+
+
+@pytest.mark.filterwarnings("ignore::nearfit.NearfitWarning")
+def test_a_far_row_does_not_collapse_modified_lle():
+    model = LocallyLinearEmbedding(n_neighbors=10, method="modified")
+    assert reference.worst_r2(model.fit_transform(np.vstack([X, [50, 50, 50]]))[:-1], FLAT) > 0.95
+
+
+def test_sparse_rows_with_another_metric():
+    rows = sparse.csr_array(np.pad(X, [(0, 0), (0, 40)]))
+    rows.indices, rows.indptr = rows.indices.astype(np.int64), rows.indptr.astype(np.int64)
+    model = Isomap(n_neighbors=10, metric="manhattan")
+    np.testing.assert_allclose(model.fit_transform(rows), model.fit_transform(X), atol=1e-6)

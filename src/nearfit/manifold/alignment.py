@@ -34,6 +34,14 @@ def align(
         Patches(space, nodes[centers], nodes[graph.heads[edges]]) for centers, edges in groups
     ]
 
+    if variant.method != "standard" and not all(space.knows_pairs(p.members) for p in patches):
+        # Paths are too long a stand-in: they bend the tangent spaces, and the map collapses.
+        raise ValueError(
+            f"method={variant.method!r} needs the distance between every two neighbours of a row, "
+            "and the sparse graph lacks some. Give a dense matrix, or a small n_neighbors and a "
+            "graph with about ten times as many, or use Isomap."
+        )
+
     def each(work: Callable[[Patches], Result]) -> list[Result]:
         return map_blocks(work, patches, "Fitting patches")
 

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from nearfit.manifold.dimension import estimate_dimension
 from nearfit.manifold.graph_choice import MOST_NEIGHBORS, Candidate
-from nearfit.manifold.inverse import map_back
 from nearfit.neighbors.graph import Graph
 from nearfit.neighbors.repair import Bridging, drop_short_circuits
 from nearfit.neighbors.search import SAME_POINT, Search, attach
@@ -101,6 +100,9 @@ class Embedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         ndarray of shape (n_queries, n_features)
             With the cosine or correlation metric, rows come back normalised.
         """
+        # Imported here, so that a plain fit does not wait for the regression kernels to load.
+        from nearfit.manifold.inverse import map_back
+
         check_is_fitted(self, "embedding_")
         if self.metric == "precomputed":
             raise ValueError(

@@ -16,6 +16,8 @@ from nearfit.runtime.arrays import Floats, Ints
 # A direction with less than this share of a patch's variance is rounding.
 _EMPTY = 1e-13
 _TIE_BREAK = 1e-3
+# A centre is remote if its squared distance from its neighbours is this many times their variance.
+_REMOTE = 50.0
 
 
 class Patches(NamedTuple):
@@ -95,6 +97,9 @@ def modified_costs(
     ranks = np.arange(values.shape[1])
     # A hair below the threshold, so that rounding cannot tip the patch that defines it.
     is_large = tails > threshold * (1 - 1e-9) * (tails[:, :1] - tails)
+    # Seen from far off the sheet, a patch looks thin, and a tangent would pass for noise.
+    offsets = np.sum(values * vectors.sum(axis=1) ** 2, axis=1, keepdims=True) / k
+    is_large |= offsets > _REMOTE * (tails[:, :1] - offsets)
     is_major = ((ranks < dims) | is_large) & (ranks < k - 1) & (values > 0)
     major = vectors * is_major[:, None]
     projector = np.eye(k) - major @ major.mT

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from nearfit.neighbors.space import Space
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced, inverse_permutation
+from nearfit.runtime.checks import check_magnitude
 from nearfit.runtime.threads import blocks, map_blocks
 
 # Distances from matrix products carry the square root of the rounding error.
@@ -106,15 +107,18 @@ class PrecomputedSpace(Space):
         most = super().rank(most)
         if sparse.issparse(self.rows):
             return most
-        sample = evenly_spaced(len(self), 4 * most + 300)
-        values = np.linalg.eigvalsh(self.grams(self.rows[sample[:1]], sample[None])[0])
-        return max(1, min(most, int(np.sum(values > _ROUNDING**2 * len(sample) * values[-1]))))
+        size = min(len(self), 4 * most + 300)
+        found = self._rank_of(evenly_spaced(len(self), size))
+        if found < most:
+            # Far clusters hide the near structure.
+            found = max(found, self._rank_of(self.nearest(self.rows[:1], size // 8 + 1)[0][0]))
+        return max(1, min(most, found))
 
     def grams(self, queries: Rows, members: Ints) -> Floats:
         """Inner products by the law of cosines, made positive semi-definite."""
         n, k = members.shape
         to_query = _look_up(queries, np.arange(n)[:, None], members)
-        between = _look_up(self.rows, members[:, :, None], members[:, None, :])
+        between = self._between(members)
         if sparse.issparse(self.rows):
             # Pairs that the graph lacks get their shortest path within the patch.
             lacking = np.isinf(between)
@@ -128,6 +132,22 @@ class PrecomputedSpace(Space):
         )
         return (vectors * np.maximum(values, 0)[:, None, :]) @ vectors.mT
 
+    def knows_pairs(self, members: Ints) -> bool:
+        return not sparse.issparse(self.rows) or bool(np.isfinite(self._between(members)).all())
+
+    def merged(self, groups: Ints) -> Space:
+        firsts = np.unique(groups, return_index=True)[1]
+        is_graph = sparse.issparse(self.rows)
+        rows = _merge_graph(self.rows, groups) if is_graph else self.rows[np.ix_(firsts, firsts)]
+        return PrecomputedSpace(rows, groups[self.columns].astype(np.int64))
+
+    def _between(self, members: Ints) -> Floats:
+        return _look_up(self.rows, members[:, :, None], members[:, None, :])
+
+    def _rank_of(self, nodes: Ints) -> int:
+        values = np.linalg.eigvalsh(self.grams(self.rows[nodes[:1]], nodes[None])[0])
+        return int(np.sum(values > _ROUNDING**2 * len(nodes) * values[-1]))
+
 
 def _convert(X: Rows) -> Rows:
     X = (
@@ -137,6 +157,7 @@ def _convert(X: Rows) -> Rows:
     )
     if X.min() < 0:
         raise ValueError("Negative values in data: precomputed distances must be at least zero.")
+    check_magnitude(X)
     if sparse.issparse(X):
         X.sum_duplicates()
         np.maximum(X.data, _ZERO, out=X.data)

@@ -14,6 +14,7 @@ MAX_EDGES = 500_000_000
 SAME_POINT = 1e-4
 """Two rows are one if their distance is below this share of their neighbourhood's size."""
 _FIRST_TRY, _FEWEST_TO_JUDGE, _CROWDED = 16, 8, 0.03
+_FEW, _ROUNDING = 40, 1e-7
 
 
 class Search:
@@ -65,17 +66,20 @@ class Search:
         `k` is how many neighbours will be wanted, so that usually one search serves both.
         """
         space = self.space
-        if not isinstance(space, FeatureSpace) or len(space) <= _FEWEST_TO_JUDGE:
+        if len(space) <= _FEWEST_TO_JUDGE:
             return self
         indices, distances = self.table(min(max(k, _FEWEST_TO_JUDGE), len(space) - 1))
-        is_copy = distances <= SAME_POINT * distances[:, -1:]
+        # More copies than neighbours only show against the distances between a few nodes.
+        few = evenly_spaced(len(space), _FEW)
+        apart = np.median(space.nearest_among(few[::2], few[1::2])[1])
+        sizes = np.where(np.isfinite(distances), distances, 0).max(axis=1, keepdims=True)
+        is_copy = distances <= np.maximum(
+            SAME_POINT * sizes, _ROUNDING * apart if apart < np.inf else 0
+        )
         if is_copy[:, 0].mean() < _CROWDED:
             return self
         groups = Graph.from_table(indices, distances, is_copy).pieces()
-        firsts = np.unique(groups, return_index=True)[1]
-        return Search(
-            FeatureSpace(space.rows[firsts], space.metric), groups[self.nodes].astype(np.int64)
-        )
+        return Search(space.merged(groups), groups[self.nodes].astype(np.int64))
 
     def nearest(self, k: int) -> Graph:
         """An edge from each node to its `k` nearest."""

@@ -14,6 +14,7 @@ from nearfit.neighbors.products import ProductSearch
 from nearfit.neighbors.tree import Tree, build_tree
 from nearfit.neighbors.tree_search import search_tree
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced, inverse_permutation
+from nearfit.runtime.checks import check_magnitude
 from nearfit.runtime.threads import blocks, map_blocks
 
 MAX_TREE_AXES = 24
@@ -72,6 +73,14 @@ class Space(ABC):
     def grams(self, queries: Rows, members: Ints) -> Floats:
         """The inner products of each query's offsets to the nodes in its row of `members`."""
 
+    @abstractmethod
+    def merged(self, groups: Ints) -> "Space":
+        """The space with one node for each group of these."""
+
+    def knows_pairs(self, members: Ints) -> bool:
+        """Whether the space holds every distance within each row of `members`."""
+        return True
+
     def rank(self, most: int) -> int:
         """How many dimensions the nodes span, up to `most`, as far as the space can tell."""
         return min(most, len(self) - 1)
@@ -125,7 +134,9 @@ class FeatureSpace(Space):
             index = self._general_index
 
             def search_generally(part: slice) -> None:
-                values[part], indices[part] = index.kneighbors(queries[part], k)
+                values[part], indices[part] = index.kneighbors(
+                    _with_short_indices(queries[part]), k
+                )
 
             map_blocks(search_generally, blocks(shape[0], 1024), "Searching")
             return indices, values
@@ -141,6 +152,9 @@ class FeatureSpace(Space):
 
     def grams(self, queries: Rows, members: Ints) -> Floats:
         return local_grams(queries, self.rows, members)
+
+    def merged(self, groups: Ints) -> Space:
+        return FeatureSpace(self.rows[np.unique(groups, return_index=True)[1]], self.metric)
 
     def rank(self, most: int) -> int:
         most = min(super().rank(most), self.rows.shape[1])
@@ -181,7 +195,20 @@ class FeatureSpace(Space):
         parameters = dict(self.metric.parameters or {})
         p = parameters.pop("p", 2) if self.metric.name == "minkowski" else 2
         index = NearestNeighbors(metric=self.metric.name, p=p, metric_params=parameters or None)
-        return index.fit(self.rows)
+        try:
+            return index.fit(_with_short_indices(self.rows))
+        except TypeError as error:
+            raise ValueError(
+                f"The metric {self.metric.name!r} does not work with these rows and metric_params "
+                f"({error}). Give the parameters that it needs, or choose another metric."
+            ) from None
+
+
+def _with_short_indices(rows: Rows) -> Rows:
+    """scikit-learn's sparse metrics need 32-bit indices, which a sparse matrix picks by itself."""
+    if not sparse.issparse(rows):
+        return rows
+    return sparse.csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape)
 
 
 def _convert(X: Rows, metric: Metric, as_sparse: bool) -> Rows:
@@ -192,6 +219,7 @@ def _convert(X: Rows, metric: Metric, as_sparse: bool) -> Rows:
         rows.eliminate_zeros()
     else:
         rows = np.require(X.toarray() if sparse.issparse(X) else X, np.float64, ["C", "W"])
+    check_magnitude(rows)
     if not metric.is_angle:
         return rows
     if metric.name == "correlation":

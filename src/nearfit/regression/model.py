@@ -11,13 +11,13 @@ from nearfit.regression import inference, robust
 from nearfit.regression.basis import make_basis
 from nearfit.regression.selection import ScoreCurve, choose_width
 from nearfit.regression.settings import Settings
-from nearfit.regression.sites import Sites, make_frame
+from nearfit.regression.sites import Sites, is_lopsided, make_frame
 from nearfit.regression.smoother import Request, Smoother
 from nearfit.regression.solver import VALUES, VARIANCE
 from nearfit.regression.weights import KERNELS
 from nearfit.regression.windows import Width, bounded
 from nearfit.runtime.arrays import Flags, Floats
-from nearfit.runtime.checks import check_choice
+from nearfit.runtime.checks import FAR_VALUES, check_choice
 
 
 class Model:
@@ -49,6 +49,8 @@ class Model:
         intercept = settings.fit_intercept or self._ones is not None
         self._frame = make_frame(X, self._bandwidths, settings.scale, intercept)
         self._sites = sites = Sites(self._frame.apply(X))
+        if is_lopsided(sites.points):
+            raise ValueError(FAR_VALUES)
         self._normalize(Y, weights, intercept)
         basis = make_basis(sites.points, settings.degree, intercept)
         kernel, rounds = KERNELS[settings.kernel_name], settings.robust_iterations

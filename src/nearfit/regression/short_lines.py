@@ -16,7 +16,7 @@ from nearfit.regression.basis import Basis, full_basis
 from nearfit.regression.moments import empty_moments, no_moments
 from nearfit.regression.series import has_series, sum_by_series
 from nearfit.regression.settings import Settings
-from nearfit.regression.sites import exact_origin, exact_unit, merge_ties, sum_by_site
+from nearfit.regression.sites import exact_origin, exact_unit, is_lopsided, merge_ties, sum_by_site
 from nearfit.regression.solver import DOUBT, VALUES, solve
 from nearfit.regression.weights import FINE_FLOOR, KERNELS, Kernel, squared_reach_of
 from nearfit.regression.windows import Width, Windows, bounded, slide_window
@@ -145,6 +145,8 @@ def _fit_line(
 ) -> bool:
     """Fill `fits`, unless a window is in doubt or a robust fit is flat."""
     basis, kernel, n_sites = recipe.basis, recipe.kernel, len(windows.points)
+    if is_lopsided(windows.points):
+        return False
     columns, loads = np.empty((1, n_sites + LEAF)), np.empty((2, n_sites + LEAF))
     for site in range(n_sites + LEAF):
         columns[0, site] = windows.points[site, 0] if site < n_sites else np.inf

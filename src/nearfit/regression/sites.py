@@ -9,6 +9,7 @@ import numpy as np
 from nearfit.neighbors.distinct import SortedRows, sort_rows
 from nearfit.neighbors.tree import LEAF, Tree, build_tree, padded_columns
 from nearfit.runtime.arrays import Floats, Ints, inverse_permutation
+from nearfit.runtime.checks import check_magnitude
 from nearfit.runtime.jit import jit
 
 _LAST_BITS = 4e-16
@@ -23,8 +24,10 @@ class Frame(NamedTuple):
     scales: Floats
 
     def apply(self, X: Floats) -> Floats:
-        points = (X if len(self.used) == X.shape[1] else X[:, self.used]) - self.origin
-        points /= self.scales
+        with np.errstate(over="ignore"):
+            points = (X if len(self.used) == X.shape[1] else X[:, self.used]) - self.origin
+            points /= self.scales
+        check_magnitude(points)
         return np.ascontiguousarray(points)
 
 
@@ -48,13 +51,22 @@ def make_frame(X: Floats, scales: Floats | None, standardize: bool, intercept: b
 @jit(inner=True)
 def exact_origin(low: Any, high: Any) -> Any:
     """Shift only where every subtraction is exact: small values must keep their digits."""
-    return low * (2 * (high - low) <= abs(low))
+    return low * (high / 2 - low / 2 <= abs(low) / 4)
 
 
 @jit(inner=True)
 def exact_unit(extent: float) -> float:
     """A power of two keeps squares in range and changes no digit."""
-    return math.ldexp(1.0, math.frexp(extent)[1])
+    return math.ldexp(1.0, math.frexp(min(extent, 1e307))[1])
+
+
+@jit(inner=True)
+def is_lopsided(points: Floats) -> bool:
+    """Whether a few far sites squeeze the rest so close together that their offsets underflow."""
+    n, spread = len(points), 0.0
+    for axis in range(points.shape[1]):
+        spread += abs(points[n // 4, axis] - points[n - 1 - n // 4, axis])
+    return 0 < spread < 1e-30
 
 
 def _spread(column: Floats) -> float:

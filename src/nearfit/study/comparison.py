@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.utils.validation import check_array
 
@@ -84,6 +85,7 @@ def compare(
     methods : sequence of str, default=("isomap", "lle", "mlle", "ltsa")
         Any of those and "hlle". PCA is always added as the linear baseline.
     n_neighbors : sequence of int or "auto", or a dict of them by method, default=(6, 12, "auto")
+        A method that a dict leaves out gets "auto".
     labels : array-like of shape (n_samples,), default=None
         Classes. Adds `label_accuracy`: how often a row's nearest in the map has its class.
     n_samples : sequence of int, default=None
@@ -121,7 +123,8 @@ def compare(
                 f"X has {n} rows but {name} has {len(values)}. Give them the same rows."
             )
     shuffled = np.random.default_rng(0).permutation(n)
-    sizes = sorted({check_count("n_samples", size, 3, n) for size in _as_list(n_samples or n)})
+    wanted = n if n_samples is None else n_samples
+    sizes = sorted({check_count("n_samples", size, 3, n) for size in _as_list(wanted)})
     rows, results = {size: np.sort(shuffled[:size]) for size in sizes}, []
     with threads(n_jobs):
         for own in rows.values():
@@ -156,7 +159,9 @@ def _plan_cells(methods: Iterable[str], n_neighbors: Any) -> list[_Cell]:
         _Cell(method, k if is_auto(k) else check_count("n_neighbors", k))
         for method in _as_list(methods)
         if check_choice("methods", method, TITLES) != "pca"
-        for k in _as_list(n_neighbors[method] if isinstance(n_neighbors, Mapping) else n_neighbors)
+        for k in _as_list(
+            n_neighbors.get(method, "auto") if isinstance(n_neighbors, Mapping) else n_neighbors
+        )
     ]
     return [*dict.fromkeys(cells), _Cell("pca", None)]
 
@@ -205,7 +210,9 @@ def _fit(cell: _Cell, sample: _Sample, dims: int) -> tuple[Floats, dict[str, Any
     clock, facts = Clock(), {}
     if cell.method == "pca":
         with clock("eigen"):
-            embedding = PCA(dims, random_state=0).fit_transform(sample.X)
+            # On narrow data, scikit-learn centres the covariance, and loses digits to an offset.
+            rows = sample.X if sparse.issparse(sample.X) else sample.X - sample.X[0]
+            embedding = PCA(dims, random_state=0).fit_transform(rows)
     else:
         clock.seconds["neighbors"] = sample.search_seconds
         model = make_embedding(cell.method, n_neighbors=cell.k, n_components=dims)

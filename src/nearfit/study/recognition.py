@@ -16,7 +16,7 @@ from nearfit.neighbors.space import FeatureSpace
 from nearfit.recognition.classifier import LocallyLinearClassifier
 from nearfit.recognition.metric import principal_axes
 from nearfit.runtime.arrays import Floats, Ints, Rows
-from nearfit.runtime.checks import check_count
+from nearfit.runtime.checks import check_count, check_magnitude
 from nearfit.runtime.clock import Clock
 from nearfit.runtime.jit import once_compiled
 from nearfit.runtime.threads import threads
@@ -112,6 +112,8 @@ def recognize(
         raise ValueError("Some labels in y are missing. Leave those rows out.")
     X, y = check_X_y(X, y, dtype=np.float64)
     check_count("train_per_class", train_per_class)
+    check_count("random_state", random_state, 0)
+    check_magnitude(X)
     classes, labels = np.unique(y, return_inverse=True)
     usable = _distinct(X, labels)
     members = [usable[labels[usable] == label] for label in range(len(classes))]
