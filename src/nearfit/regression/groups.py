@@ -10,6 +10,7 @@ from nearfit.regression.model import Model
 from nearfit.regression.settings import Settings
 from nearfit.regression.short_lines import as_short_lines
 from nearfit.runtime.arrays import Flags, Floats, Ints
+from nearfit.runtime.checks import check_length
 from nearfit.runtime.threads import threads
 
 Groups = dict[Hashable, Any]
@@ -23,8 +24,7 @@ def group_rows(by: Any, n_rows: int) -> Groups:
     import pandas as pd
 
     codes, keys = pd.factorize(by.to_pandas() if hasattr(by, "to_pandas") else pd.Series(by))
-    if len(codes) != n_rows:
-        raise ValueError(f"x has {n_rows} rows but by has {len(codes)}. Give them the same rows.")
+    check_length("by", len(codes), "x", n_rows)
     return numbered_groups(keys.tolist(), codes + 1)
 
 

@@ -12,6 +12,7 @@ from nearfit.regression.groups import Groups, Models, group_rows, narrow
 from nearfit.regression.model import Model, check_band, check_weights
 from nearfit.regression.settings import Settings
 from nearfit.runtime.arrays import Floats, complete_rows
+from nearfit.runtime.checks import check_length
 from nearfit.runtime.threads import threads
 
 if TYPE_CHECKING:
@@ -71,8 +72,7 @@ def smooth(
     X, Y = predictors.values, responses.values
     if any(axis.kind != "number" for axis in responses.axes):
         raise ValueError("y holds dates or durations. It must be numbers; is it swapped with x?")
-    if len(Y) != len(X):
-        raise ValueError(f"x has {len(X)} rows but y has {len(Y)}. Give them the same rows.")
+    check_length("y", len(Y), "x", len(X))
     usable = complete_rows(X) & complete_rows(Y)
     if weights is not None:
         weights = np.nan_to_num(read_columns(weights, "weights").values[:, 0])

@@ -58,3 +58,11 @@ def check_magnitude(values: Any) -> None:
     """Refuse an array with values so large that their squares could overflow."""
     if values.size and max(values.max(), -values.min()) > 1e100:
         raise ValueError(FAR_VALUES)
+
+
+def check_length(name: str, length: int, other: str, n_rows: int) -> None:
+    """Refuse an argument that lacks one entry for each of the `n_rows` of `other`."""
+    if length != n_rows:
+        raise ValueError(
+            f"{other} has {n_rows} rows but {name} has {length}. Give them the same rows."
+        )

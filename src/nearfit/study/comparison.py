@@ -18,7 +18,7 @@ from nearfit.neighbors.space import Metric
 from nearfit.quality import Judge
 from nearfit.runtime import cluster
 from nearfit.runtime.arrays import Floats, Ints, Rows
-from nearfit.runtime.checks import check_choice, check_count, is_auto
+from nearfit.runtime.checks import check_choice, check_count, check_length, is_auto
 from nearfit.runtime.clock import Clock
 from nearfit.runtime.jit import once_compiled
 from nearfit.runtime.threads import threads
@@ -118,10 +118,8 @@ def compare(
     codes = None if labels is None else pd.factorize(np.ravel(labels))[0]
     known = None if truth is None else check_array(np.column_stack([truth]))
     for name, values in [("labels", codes), ("truth", known)]:
-        if values is not None and len(values) != n:
-            raise ValueError(
-                f"X has {n} rows but {name} has {len(values)}. Give them the same rows."
-            )
+        if values is not None:
+            check_length(name, len(values), "X", n)
     shuffled = np.random.default_rng(0).permutation(n)
     wanted = n if n_samples is None else n_samples
     sizes = sorted({check_count("n_samples", size, 3, n) for size in _as_list(wanted)})

@@ -1,6 +1,5 @@
 """How well each method recognises images that it has not seen."""
 
-import time
 import warnings
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
@@ -175,15 +174,19 @@ class _Split:
             test,
             n_jobs,
         )
-        start, center = time.perf_counter(), X[train].mean(axis=0)
-        axes = principal_axes(X[train] - center)
-        # Principal coordinates, and the distance from their span, keep every distance to a
-        # training row in far fewer columns.
-        self._known = np.c_[(X[train] - center) @ axes, np.zeros(len(train))]
-        placed = (X[test] - center) @ axes
-        self._unknown = np.c_[placed, np.linalg.norm(X[test] - center - placed @ axes.T, axis=1)]
+        clock = Clock()
+        with clock("axes"):
+            center = X[train].mean(axis=0)
+            axes = principal_axes(X[train] - center)
+            # Principal coordinates, and the distance from their span, keep every distance to a
+            # training row in far fewer columns.
+            self._known = np.c_[(X[train] - center) @ axes, np.zeros(len(train))]
+            placed = (X[test] - center) @ axes
+            self._unknown = np.c_[
+                placed, np.linalg.norm(X[test] - center - placed @ axes.T, axis=1)
+            ]
         self._rank, self._n_classes = axes.shape[1], labels.max() + 1
-        self._shared_seconds = time.perf_counter() - start
+        self._shared_seconds = clock.seconds["axes"]
 
     def score(self, method: str, dims: int = _DIMS, k: int = _NEIGHBORS) -> dict[str, Any]:
         clock, error, accuracy = Clock(), None, np.nan
