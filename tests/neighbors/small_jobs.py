@@ -30,10 +30,12 @@ def run(random):
         indices, distances = search.table(5)
         yield from (indices, distances)
         yield reconstruction_weights(search.space.grams(search.space.rows[:9], indices[:9]), 1e-3)
-    with patch.multiple(products, _FEWEST_ROWS_TO_PROJECT=0, _FEWEST_QUERIES_TO_PROJECT=0):
+    with patch.multiple(
+        products, _FEWEST_ROWS_TO_PROJECT=0, _FEWEST_QUERIES_TO_PROJECT=0, _FEWEST_VALUES_SAVED=0
+    ):
         yield Search.of(np.pad(wide, [(0, 0), (0, 1)]).repeat(9, axis=1)).table(1)[1]
-    with patch.object(distinct, "_FEWEST_ROWS_FOR_BUCKETS", 0):
-        yield distinct.sort_rows(narrow.repeat(50, axis=0)).groups
+    with patch.multiple(distinct, _FEWEST_ROWS_FOR_BUCKETS=0, _SAMPLES_PER_BUCKET=2):
+        yield distinct.sort_rows(narrow.repeat(3, axis=0)).groups
     search = Search.of(narrow)
     links = attach(search.space, narrow[:4] + 0.3, 9, None)
     yield drop_short_circuits(links, search.nearest(2)).heads

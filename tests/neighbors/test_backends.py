@@ -38,7 +38,11 @@ def assert_exact(index, rows, queries, k, metric="euclidean"):
         (GeneralIndex, "chebyshev", np.asarray, 70),
     ],
 )
-def test_whole_numbers_with_ties_and_empty_rows(random, backend, metric, form, n_columns, k):
+def test_whole_numbers_with_ties_and_empty_rows(
+    random, monkeypatch, backend, metric, form, n_columns, k
+):
+    # Products then serve the smaller k, and all rows are measured for the largest.
+    monkeypatch.setattr(products, "_FEWEST_VALUES_SAVED", 0)
     X = random.integers(-3, 4, (260, n_columns)) * (random.random((260, n_columns)) < 0.3) * 1.0
     X[[7, 250]] = 0
     assert choose_backend(form(X), Metric(metric)) is backend
@@ -53,6 +57,8 @@ def small_tiles(monkeypatch):
     """Lets 1,500 rows take the routes of many more."""
     monkeypatch.setattr(products, "_FEWEST_ROWS_TO_PROJECT", 0)
     monkeypatch.setattr(products, "_FEWEST_QUERIES_TO_PROJECT", 0)
+    monkeypatch.setattr(products, "_FEWEST_VALUES_SAVED", 0)
+    monkeypatch.setattr(tiles, "_FEWEST_PAIRS_PER_BLOCK", 0)
     monkeypatch.setattr(tiles, "_ROWS_PER_TILE", 256)
     monkeypatch.setattr(tiles, "_ROWS_PER_GROUPED_TILE", 64)
     monkeypatch.setattr(tiles, "_QUERIES_PER_BLOCK", 40)

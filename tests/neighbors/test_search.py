@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
+from nearfit.neighbors import distinct
 from nearfit.neighbors.distinct import sort_rows
 from nearfit.neighbors.patches import local_grams, reconstruction_weights
 from nearfit.neighbors.repair import find_bridges, open_closed_groups
@@ -12,6 +13,7 @@ from nearfit.neighbors.search import Search
 from nearfit.neighbors.space import FeatureSpace, Metric
 from nearfit.regression.neighborhoods.distances import kth_distances
 from nearfit.regression.neighborhoods.sites import Sites
+from nearfit.runtime.threads import threads
 
 SHAPES = {
     "uniform": lambda r, d: r.random((300, d)),
@@ -132,3 +134,18 @@ def test_one_closed_group_is_left(random):
     assert null_vectors(graph) > 1
     assert null_vectors(opened) == 1
     assert n_opened >= null_vectors(graph) - 1
+
+
+@pytest.mark.parametrize("n_columns", [1, 4])
+@pytest.mark.parametrize("n_levels", [1, 3, 1000])
+def test_rows_sorted_in_buckets_are_in_lexicographic_order(
+    random, monkeypatch, n_columns, n_levels
+):
+    monkeypatch.setattr(distinct, "_FEWEST_ROWS_FOR_BUCKETS", 0)
+    monkeypatch.setattr(distinct, "_ROWS_PER_BLOCK", 700)
+    rows = random.integers(0, [n_levels, 2, 9, 9], (3000, 4))[:, :n_columns].astype(float)
+    with threads(3):
+        found = distinct.sort_rows(rows)
+    expected, groups = np.unique(rows, axis=0, return_inverse=True)
+    np.testing.assert_array_equal(rows[found.firsts], expected)
+    np.testing.assert_array_equal(found.groups, groups.ravel())

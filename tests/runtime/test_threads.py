@@ -97,6 +97,25 @@ def test_blocks_within_blocks_get_the_idle_threads_and_no_more():
     assert len(seen) <= 2
 
 
+@pytest.mark.parametrize("is_callers_long", [False, True])
+def test_a_thread_that_runs_out_of_blocks_joins_the_blocks_within_the_last_one(is_callers_long):
+    caller, both, seen = threading.current_thread(), threading.Barrier(2, timeout=30), set()
+
+    def wait_for_company(_):
+        seen.add(threading.get_ident())
+        if len(seen) < 2:
+            threading.Event().wait(0.01)
+
+    def work(_):
+        both.wait()
+        if (threading.current_thread() is caller) == is_callers_long:
+            map_blocks(wait_for_company, range(1000), "")
+
+    with threads(2):
+        map_blocks(work, [0, 1], "")
+    assert len(seen) >= 2
+
+
 def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 

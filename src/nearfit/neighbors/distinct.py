@@ -3,23 +3,35 @@
 Embeddings merge equal rows into one node, and local regression merges them into one site.
 """
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from nearfit.runtime.arrays import Flags, Floats, Ints, Rows, evenly_spaced
+from nearfit.runtime.copies import as_float_rows
 from nearfit.runtime.jit import jit
-from nearfit.runtime.threads import map_blocks
+from nearfit.runtime.threads import blocks, map_blocks
 
-_FEWEST_ROWS_FOR_BUCKETS, _N_BUCKETS = 200_000, 32
+_ROWS_PER_BLOCK = 65_536
+_N_BUCKETS, _SAMPLES_PER_BUCKET = 32, 32
+# Ties among wide rows are costly to settle, so fewer of those are worth sharing out.
+_FEWEST_ROWS_FOR_BUCKETS, _FEWEST_VALUES_FOR_BUCKETS = 100_000, 3_000_000
 
 
 class _Buckets(NamedTuple):
-    ends: Ints
+    """Ranges of the sorted order, which can be sorted apart."""
+
+    least_rows: Ints
+    """The least row that each bucket can hold."""
+    least_values: Floats
+    """The first column of those."""
+    bucket_of_row: Ints
     rows: Ints
+    """The rows, bucket after bucket."""
     values: Floats
+    """The first column of those."""
 
 
 class SortedRows(NamedTuple):
@@ -38,8 +50,13 @@ class SortedRows(NamedTuple):
     @property
     def groups(self) -> Ints:
         """Which distinct row each input row is."""
-        groups = np.empty_like(self.order)
-        groups[self.order] = np.cumsum(self.is_new) - 1
+        groups, parts = np.empty_like(self.order), blocks(len(self.order), _ROWS_PER_BLOCK)
+        n_before = [0, *accumulate(int(np.count_nonzero(self.is_new[part])) for part in parts)]
+
+        def number(i: int) -> None:
+            groups[self.order[parts[i]]] = np.cumsum(self.is_new[parts[i]]) + (n_before[i] - 1)
+
+        map_blocks(number, range(len(parts)), "Sorting")
         return groups
 
 
@@ -56,16 +73,13 @@ def sort_rows(rows: Floats) -> SortedRows:
         if rows.shape[1] > 1 and not is_new[part].all():
             _sort_ties(whole_rows, order[part], is_new[part], np.empty_like(by_leading))
 
-    whole_rows = np.ascontiguousarray(rows) if rows.shape[1] > 1 else rows
-    if n < _FEWEST_ROWS_FOR_BUCKETS:
+    is_large = n >= _FEWEST_ROWS_FOR_BUCKETS or rows.size >= _FEWEST_VALUES_FOR_BUCKETS
+    if not is_large or n <= _N_BUCKETS * _SAMPLES_PER_BUCKET:
+        whole_rows = np.ascontiguousarray(rows) if rows.shape[1] > 1 else rows
         sort(slice(0, n), None, rows[:, 0])
         return SortedRows(order, is_new)
-    # Each bucket holds a range of the first column, so the buckets can be sorted apart.
-    column = np.require(rows[:, 0], np.float64, ["C", "W"])
-    sample = np.sort(column[evenly_spaced(n, 64 * _N_BUCKETS)])
-    buckets = _Buckets(np.zeros(_N_BUCKETS + 1, np.int64), np.empty(n, np.int64), np.empty(n))
-    _fill_buckets(column, sample[::64].copy(), buckets, np.empty(n, np.uint8))
-    parts = [slice(start, stop) for start, stop in pairwise([0, *buckets.ends[:-1]])]
+    whole_rows = as_float_rows(rows)
+    buckets, parts = _fill_buckets(whole_rows)
     map_blocks(lambda part: sort(part, buckets.rows[part], buckets.values[part]), parts, "Sorting")
     return SortedRows(order, is_new)
 
@@ -82,22 +96,56 @@ def distinct_rows(rows: Rows) -> tuple[Ints, Ints]:
     return firsts, groups
 
 
+def _fill_buckets(rows: Floats) -> tuple[_Buckets, list[slice]]:
+    """A sample sort's buckets, and the part of the order that each holds."""
+    n, sample = len(rows), evenly_spaced(len(rows), _N_BUCKETS * _SAMPLES_PER_BUCKET)
+    least_rows = sample[sort_rows(rows[sample]).order[::_SAMPLES_PER_BUCKET]]
+    buckets = _Buckets(
+        least_rows=least_rows,
+        least_values=rows[least_rows, 0],
+        bucket_of_row=np.empty(n, np.uint8),
+        rows=np.empty(n, np.int64),
+        values=np.empty(n),
+    )
+    parts = blocks(n, -(-n // _N_BUCKETS))
+    counts = np.zeros((len(parts), _N_BUCKETS), np.int64)
+
+    def count(i: int) -> None:
+        _find_buckets(rows, parts[i].start, parts[i].stop, buckets, counts[i])
+
+    map_blocks(count, range(len(parts)), "Sorting")
+    # Within a bucket, each block of rows has a run of places to itself.
+    ends = np.cumsum(counts.T).reshape(_N_BUCKETS, -1).T
+    places = np.ascontiguousarray(ends - counts)
+
+    def move(i: int) -> None:
+        _move_to_buckets(rows, parts[i].start, parts[i].stop, buckets, places[i])
+
+    map_blocks(move, range(len(parts)), "Sorting")
+    return buckets, [slice(start, stop) for start, stop in pairwise([0, *ends[-1]])]
+
+
 @jit
-def _fill_buckets(column: Floats, least: Floats, buckets: _Buckets, bucket_of_row: Ints) -> None:
-    """`least` is the least value of each bucket."""
-    for row, value in enumerate(column):
-        bucket = 0
+def _find_buckets(rows: Floats, start: int, stop: int, buckets: _Buckets, counts: Ints) -> None:
+    """A binary search on the first column, which needs no branches. Whole rows settle a tie."""
+    for row in range(start, stop):
+        bucket, value = 0, rows[row, 0]
         for step in (16, 8, 4, 2, 1):
-            bucket += 0 if value < least[np.uint64(bucket + step)] else step
-        bucket_of_row[row] = bucket
-        buckets.ends[np.uint64(bucket + 1)] += 1
-    # These now become the buckets' starts, and each moves to its end as it is filled.
-    for bucket in range(_N_BUCKETS):
-        buckets.ends[bucket + 1] += buckets.ends[bucket]
-    for row, value in enumerate(column):
-        place = np.uint64(buckets.ends[bucket_of_row[row]])
-        buckets.rows[place], buckets.values[place] = row, value
-        buckets.ends[bucket_of_row[row]] += 1
+            bucket += 0 if value < buckets.least_values[np.uint64(bucket + step)] else step
+        if value == buckets.least_values[np.uint64(bucket)]:
+            bucket = 0
+            for step in (16, 8, 4, 2, 1):
+                bucket += 0 if _precedes(rows, row, buckets.least_rows[bucket + step]) else step
+        buckets.bucket_of_row[row] = bucket
+        counts[np.uint64(bucket)] += 1
+
+
+@jit
+def _move_to_buckets(rows: Floats, start: int, stop: int, buckets: _Buckets, places: Ints) -> None:
+    for row in range(start, stop):
+        place = np.uint64(places[buckets.bucket_of_row[row]])
+        buckets.rows[place], buckets.values[place] = row, rows[row, 0]
+        places[buckets.bucket_of_row[row]] += 1
 
 
 @jit

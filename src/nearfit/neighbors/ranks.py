@@ -13,6 +13,7 @@ from nearfit.runtime.arrays import Floats, Ints, Rows
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, aligned, any_less, load, store, total, where_less
 from nearfit.runtime.messages import InputError
+from nearfit.runtime.products import squared_norms
 from nearfit.runtime.threads import blocks, map_blocks
 
 # Direct distances should stay in cache, while a matrix product needs many rows to be efficient.
@@ -98,7 +99,7 @@ class _Products:
             self._offsets = rows.take(origin.varying, axis=1)
             self._offsets -= origin.center[origin.varying]
             self._columns = self._offsets.T
-            self._norms = np.einsum("ij,ij->i", self._offsets, self._offsets)
+            self._norms = squared_norms(self._offsets)
 
     def squared_distances(self, which: Ints, others: Ints) -> Floats:
         """From the rows `which` to all, exact enough to rank each one's `others`."""

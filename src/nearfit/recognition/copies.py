@@ -16,8 +16,8 @@ from scipy.spatial.distance import squareform
 
 from nearfit.recognition.encoding import ColumnRanges, Encoding
 from nearfit.recognition.folds import members_by_class
-from nearfit.recognition.subspace import squared_norms
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced
+from nearfit.runtime.products import squared_norms
 from nearfit.runtime.threads import map_blocks
 
 FEWEST_WIDE_COLUMNS = 32

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nearfit.recognition.subspace import Coordinates, cross_product, principal_axes, product
+from nearfit.recognition.subspace import Coordinates, principal_axes
 from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.products import cross_product, product
 
 
 class Metric(NamedTuple):

@@ -12,7 +12,7 @@ from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.threads import blocks, map_blocks
 
-_QUERIES_PER_BLOCK = 512
+_QUERIES_PER_BLOCK, _GRAMS_AT_A_TIME = 1900, 256
 # A neighbour that equals the query is penalised as if at this share of the mean squared distance.
 _LEAST_PENALTY = 0.1
 _SMALLEST, _LARGEST = 1e-300, 1e300
@@ -76,10 +76,11 @@ def _reconstruct_from(
         neighbors = own.space.nearest(queries, n_neighbors)[0]
     else:
         neighbors = np.tile(np.arange(len(own.counts), dtype=np.int32), (len(queries), 1))
-    grams = own.space.grams(queries, neighbors)
     costs, nearest = np.empty(len(queries)), np.empty(len(queries))
-    _add_penalties(grams, own.counts[neighbors], float(reg), nearest)
-    _fill_costs(grams, reconstruction_weights(grams, 0.0), costs)
+    for part in blocks(len(queries), _GRAMS_AT_A_TIME):
+        grams = own.space.grams(queries[part], neighbors[part])
+        _add_penalties(grams, own.counts[neighbors[part]], float(reg), nearest[part])
+        _fill_costs(grams, reconstruction_weights(grams, 0.0), costs[part])
     return costs, nearest
 
 

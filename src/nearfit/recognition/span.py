@@ -10,8 +10,9 @@ import numpy as np
 from scipy import sparse
 
 from nearfit.recognition.encoding import Encoding
-from nearfit.recognition.subspace import Subspace, centered_features, product, singular_pairs
+from nearfit.recognition.subspace import Subspace, centered_features, singular_pairs
 from nearfit.runtime.arrays import Floats, Rows
+from nearfit.runtime.products import product
 
 # The span costs the cube of the rows, which pays only up to these limits.
 _MOST_ROWS, _FEWEST_FEATURES_PER_ROW = 1500, 4

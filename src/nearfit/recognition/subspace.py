@@ -7,15 +7,14 @@ from scipy import sparse
 
 from nearfit.recognition.encoding import Encoding
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced
-from nearfit.runtime.threads import blocks, map_blocks
+from nearfit.runtime.products import cross_product, product, row_blocks, squared_norms
+from nearfit.runtime.threads import map_blocks
 
 N_LEADING_AXES = 160
 _MOST_EXACT_AXES = 300
 # More rows than this barely improve the leading axes.
 _MOST_ROWS, _MOST_SPARSE_ROWS = 4000, 20_000
 _NEGLIGIBLE_VARIANCE = 1e-12
-_FEWEST_ROWS_PER_BLOCK, _MOST_ROWS_PER_BLOCK = 128, 2048
-_N_BLOCKS = 64
 
 
 class Coordinates(NamedTuple):
@@ -49,7 +48,7 @@ class Subspace(NamedTuple):
                 features -= self.center
             coordinates.put(part, self.project(features))
 
-        map_blocks(locate_block, _row_blocks(n_rows), "Projecting")
+        map_blocks(locate_block, row_blocks(n_rows), "Projecting")
         return coordinates
 
     def project(self, features: Rows) -> Coordinates:
@@ -110,8 +109,8 @@ def fit_subspace(
     def place_others(part: slice) -> None:
         coordinates.put(others[part], subspace.locate(rows[others[part]]))
 
-    map_blocks(place_chosen, _row_blocks(len(chosen)), "Projecting")
-    map_blocks(place_others, _row_blocks(len(others)), "Projecting")
+    map_blocks(place_chosen, row_blocks(len(chosen)), "Projecting")
+    map_blocks(place_others, row_blocks(len(others)), "Projecting")
     return Reduction(subspace, coordinates)
 
 
@@ -130,38 +129,9 @@ def singular_pairs(tall: Floats) -> tuple[Floats, Floats]:
     return np.sqrt(squares[kept]), vectors[:, kept]
 
 
-def squared_norms(rows: Floats) -> Floats:
-    return np.einsum("ij,ij->i", rows, rows)
-
-
-def product(left: Rows, right: Floats) -> Floats:
-    """``left @ right``, on all threads."""
-    result = np.empty((left.shape[0], right.shape[1]))
-
-    def multiply(part: slice) -> None:
-        result[part] = left[part] @ right
-
-    map_blocks(multiply, _row_blocks(left.shape[0]), "Multiplying")
-    return result
-
-
-def cross_product(rows: Floats) -> Floats:
-    """``rows.T @ rows``, on all threads. A block's sum is never larger than the block."""
-    parts = blocks(
-        len(rows), max(2 * rows.shape[1], len(rows) // _N_BLOCKS, _FEWEST_ROWS_PER_BLOCK)
-    )
-    sums = map_blocks(lambda part: rows[part].T @ rows[part], parts, "Multiplying")
-    return sum(sums[1:], start=sums[0])
-
-
-def _row_blocks(n_rows: int) -> list[slice]:
-    size = min(max(n_rows // _N_BLOCKS, _FEWEST_ROWS_PER_BLOCK), _MOST_ROWS_PER_BLOCK)
-    return blocks(n_rows, size)
-
-
 def centered_features(encoding: Encoding, rows: Floats, chosen: Ints) -> tuple[Floats, Floats]:
     """The features of the chosen dense rows less their mean, and that mean."""
-    features, parts = np.empty((len(chosen), encoding.n_features)), _row_blocks(len(chosen))
+    features, parts = np.empty((len(chosen), encoding.n_features)), row_blocks(len(chosen))
 
     def encode(part: slice) -> Floats:
         features[part] = encoding.apply(rows[chosen[part]])

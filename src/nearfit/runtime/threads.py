@@ -5,6 +5,7 @@ Callers fix their blocks from the data alone and BLAS runs on one thread, so res
 on the number of threads. Ctrl-C is seen between blocks, so a block should take under a second.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager
@@ -68,7 +69,7 @@ def map_blocks(work: Callable[[Item], Result], items: Sequence[Item], label: str
     """Apply `work` to each item, in parallel, and return the results in order.
 
     Items are begun in order, so the longest should come first. A block may map blocks of its own,
-    which get whatever threads are idle at the time. `label` names the work on the progress bar.
+    which get threads as those fall idle. `label` names the work on the progress bar.
     """
     stop_if_cancelled()
     if len(items) <= 1:
@@ -97,6 +98,8 @@ class _Permits:
         self._left = [None] * count
 
     def take(self) -> bool:
+        if not self._left:
+            return False
         try:
             self._left.pop()
         except IndexError:
@@ -117,16 +120,18 @@ class _Job(Generic[Item, Result]):
         self._results: dict[int, Result] = {}
         self._errors: list[BaseException] = []
         self._progress = Progress(label, len(items)) if self.parent is None else None
+        self._spare = _spare_threads.get() or _Permits(0)
+        self._helpers: list[Future[None]] = []
+        self._lock, self._n_workers = threading.Lock(), 1
 
     def run(self) -> list[Result]:
-        helpers: list[Future[None]] = []
         try:
-            self._recruit(helpers)
-            self._take_blocks(self._progress)
-            _wait_for(helpers)
+            self._recruit()
+            self._take_blocks(after_each=self._look_around)
+            _wait_for(self._helpers)
         except BaseException:
             self.has_failed = True
-            _wait_for(helpers)
+            _wait_for(self._helpers)
             raise
         finally:
             if self._progress is not None:
@@ -136,33 +141,44 @@ class _Job(Generic[Item, Result]):
             raise self._errors[0]
         return [self._results[index] for index in range(len(self._items))]
 
-    def _recruit(self, helpers: "list[Future[None]]") -> None:
-        spare = _spare_threads.get()
-        while spare and len(helpers) + 1 < len(self._items) and spare.take():
-            helper = start_helper(partial(copy_context().run, self._help, spare))
-            helper.add_done_callback(lambda done: spare.give_back() if done.cancelled() else None)
-            helpers.append(helper)
+    def _look_around(self) -> None:
+        """What the calling thread does between its blocks."""
+        if self._progress is not None:
+            self._progress.update(len(self._results))
+        self._recruit()
 
-    def _help(self, spare: _Permits) -> None:
-        try:
-            with single_threaded_blas():
-                self._take_blocks(None)
-        finally:
-            spare.give_back()
+    def _recruit(self) -> None:
+        while self._n_workers < len(self._items) - len(self._results) and self._spare.take():
+            with self._lock:
+                self._n_workers += 1
+            helper = start_helper(partial(copy_context().run, self._help))
+            helper.add_done_callback(lambda done: self._leave() if done.cancelled() else None)
+            self._helpers.append(helper)
 
-    def _take_blocks(self, progress: Progress | None) -> None:
+    def _help(self) -> None:
+        with single_threaded_blas():
+            self._take_blocks(after_each=lambda: None)
+
+    def _take_blocks(self, after_each: Callable[[], None]) -> None:
         token = _current_job.set(self)
         try:
             for index in self._waiting:
                 stop_if_cancelled()
                 self._results[index] = self._work(self._items[index])
-                if progress is not None:
-                    progress.update(len(self._results))
+                after_each()
         except Exception as error:
             self._errors.append(error)
             self.has_failed = True
         finally:
             _current_job.reset(token)
+            self._leave()
+
+    def _leave(self) -> None:
+        """Free a thread for the blocks that still run. The last one's place is the caller's."""
+        with self._lock:
+            self._n_workers -= 1
+            if self._n_workers > 0:
+                self._spare.give_back()
 
 
 def _wait_for(helpers: "list[Future[None]]") -> None:

@@ -14,6 +14,7 @@ import numpy as np
 
 from nearfit.neighbors.backends.shortlist import whole_chunks
 from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
+from nearfit.runtime.products import cross_product, product, row_blocks, squared_norms
 from nearfit.runtime.threads import blocks, map_blocks
 
 _VALUES_PER_BLOCK = 100_000
@@ -85,12 +86,12 @@ class Bounds(NamedTuple):
         def convert(part: slice) -> None:
             with np.errstate(over="ignore", invalid="ignore"):
                 offsets = self.origin.offsets(rows[part])
-                norms[part] = np.einsum("ij,ij->i", offsets, offsets)
+                norms[part] = squared_norms(offsets)
                 if self.axes is None:
                     coordinates[part, :-1] = offsets.take(self.origin.varying, axis=1)
                     return
                 coordinates[part, :-2] = projected = offsets @ self.axes
-                left = norms[part] - np.einsum("ij,ij->i", projected, projected)
+                left = norms[part] - squared_norms(projected)
                 coordinates[part, -2] = np.sqrt(np.maximum(left, 0))
 
         map_blocks(convert, blocks(len(rows), _VALUES_PER_BLOCK // rows.shape[1]), "Searching")
@@ -108,10 +109,16 @@ def principal_axes(rows: Floats, origin: Origin, n_axes: int) -> Floats:
     A poor estimate only loosens the bounds.
     """
     n_sampled = min(max(len(rows) // 16, 512), 4096)
-    sample = origin.offsets(rows[evenly_spaced(len(rows), n_sampled)]).astype(np.float32)
+    sampled = evenly_spaced(len(rows), n_sampled)
+    sample = np.empty((len(sampled), rows.shape[1]), np.float32)
+
+    def convert(part: slice) -> None:
+        sample[part] = origin.offsets(rows[sampled[part]])
+
+    map_blocks(convert, row_blocks(len(sampled)), "Searching")
     axes = sample[evenly_spaced(len(sample), n_axes + 16)].T
     for _ in range(2):
-        axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
-    scores = sample @ axes
+        axes = np.linalg.qr(cross_product(sample, product(sample, axes)))[0]
+    scores = product(sample, axes)
     axes = axes @ np.linalg.eigh(scores.T @ scores)[1][:, ::-1][:, :n_axes]
     return np.linalg.qr(axes.astype(np.float64))[0]

@@ -12,9 +12,10 @@ import numpy as np
 
 from nearfit.neighbors.backends.base import Index, Neighbors
 from nearfit.neighbors.backends.bounds import Bounds, Origin, principal_axes
-from nearfit.neighbors.backends.tiles import TiledRows
+from nearfit.neighbors.backends.tiles import TiledRows, measure_all
 from nearfit.neighbors.metrics import Metric
 from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
+from nearfit.runtime.products import squared_norms
 from nearfit.runtime.threads import blocks, map_blocks
 
 # With the two further coordinates, these fill the product's registers.
@@ -23,6 +24,8 @@ _FEWEST_ROWS_TO_PROJECT, _FEWEST_QUERIES_TO_PROJECT = 4000, 3000
 _SAMPLED_QUERIES, _MOST_SAMPLED_ROWS = 48, 16_000
 # In multiply-adds of the product: the cost of a column of a measured row, and of testing a bound.
 _MEASURING_COST, _BOUND_COST = 24, 10
+# Setting up a product takes about as long as measuring this many values.
+_FEWEST_VALUES_SAVED = 3_000_000
 
 
 class ProductIndex(Index):
@@ -30,12 +33,15 @@ class ProductIndex(Index):
 
     def __init__(self, rows: Floats, metric: Metric) -> None:
         super().__init__(rows, metric)
-        self._origin = Origin.of(rows)
         self._projected: TiledRows | None = None
         self._has_tried_projecting = False
 
     def query(self, queries: Floats, k: int) -> Neighbors:
         n_rows, found = len(self.rows), Neighbors.unfilled(len(queries), k)
+        # Bounds seldom leave fewer than 2k rows to measure.
+        if len(queries) * (n_rows - 2 * k) * self.rows.shape[1] < _FEWEST_VALUES_SAVED:
+            measure_all(self.rows, queries, found)
+            return self._in_metric(found)
         pending: Ints = np.arange(len(queries))
         is_large = n_rows >= _FEWEST_ROWS_TO_PROJECT and len(queries) >= _FEWEST_QUERIES_TO_PROJECT
         if is_large and not self._has_tried_projecting:
@@ -47,6 +53,10 @@ class ProductIndex(Index):
         if len(pending):
             self._double.search(queries, pending, found, allowance=n_rows)
         return self._in_metric(found)
+
+    @cached_property
+    def _origin(self) -> Origin:
+        return Origin.of(self.rows)
 
     @cached_property
     def _single(self) -> TiledRows:
@@ -82,7 +92,7 @@ def _choose_axes(rows: Floats, origin: Origin, k: int) -> Floats | None:
 
     def project(part: slice) -> None:
         offsets = origin.offsets(rows[sampled[part]])
-        norms[part], products[part] = np.einsum("ij,ij->i", offsets, offsets), offsets @ directions
+        norms[part], products[part] = squared_norms(offsets), offsets @ directions
 
     map_blocks(project, blocks(len(sampled), 256), "Searching")
     scores, with_asked = np.hsplit(products, [axes.shape[1]])
@@ -91,11 +101,11 @@ def _choose_axes(rows: Floats, origin: Origin, k: int) -> Floats | None:
 
     def cost(count: int) -> float:
         kept = scores[:, :count]
-        left = np.sqrt(np.maximum(norms - np.einsum("ij,ij->i", kept, kept), 0))
+        left = np.sqrt(np.maximum(norms - squared_norms(kept), 0))
         short = np.column_stack([kept, left])
         n_measured = np.count_nonzero(sums - 2 * short[asked] @ short.T <= kth) - len(asked)
         return count + _BOUND_COST + _MEASURING_COST * rows.shape[1] * n_measured / sums.size
 
-    least_cost, best_count = min((cost(count), count) for count in counts)
+    least_cost, best_count = min(zip(map_blocks(cost, counts, "Searching"), counts, strict=True))
     is_clear_gain = least_cost < 0.7 * (n_columns + _BOUND_COST)
     return np.ascontiguousarray(axes[:, :best_count]) if is_clear_gain else None

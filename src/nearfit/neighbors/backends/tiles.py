@@ -24,7 +24,8 @@ from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, load, splat, total
 from nearfit.runtime.threads import blocks, map_blocks, stop_if_cancelled
 
-_QUERIES_PER_BLOCK = 320
+# A block's steps in Python hold the interpreter lock, so among few rows it takes more queries.
+_QUERIES_PER_BLOCK, _FEWEST_PAIRS_PER_BLOCK = 320, 1_000_000
 _ROWS_PER_TILE, _ROWS_PER_GROUPED_TILE = 8192, 2048
 _GROUPING_AXES = 16
 # Far more than single precision can move a coordinate, as a share of the largest.
@@ -97,7 +98,8 @@ class TiledRows:
             found.indices[members], found.distances[members] = block.found
             return members[block.allowances < 0]
 
-        parts = blocks(len(which), _QUERIES_PER_BLOCK)
+        size = max(_QUERIES_PER_BLOCK, _FEWEST_PAIRS_PER_BLOCK // max(len(self._rows), 512))
+        parts = blocks(len(which), size)
         return np.concatenate(map_blocks(search_block, parts, "Searching"))
 
     def _search_block(self, points: Floats, own: Factors, k: int, allowance: int) -> _Block:
@@ -129,6 +131,18 @@ class TiledRows:
         return [(self._tiles[i], squared_gaps[i]) for i in order.tolist()]
 
 
+def measure_all(rows: Floats, queries: Floats, found: Neighbors) -> None:
+    """Fill `found` with squared distances, and use no bounds."""
+    found.indices[:], found.distances[:] = len(rows), np.inf
+    labels, points = np.arange(len(rows)), np.ascontiguousarray(queries)
+
+    def measure(part: slice) -> None:
+        own = Neighbors(found.indices[part], found.distances[part])
+        _measure_all(points[part], own, rows, labels)
+
+    map_blocks(measure, blocks(len(points), _QUERIES_PER_BLOCK), "Searching")
+
+
 def _leading(coordinates: Floats) -> Floats:
     return coordinates[:, :-1][:, :_GROUPING_AXES].astype(np.float64)
 
@@ -139,23 +153,30 @@ def _grouped(coordinates: Floats, size: int) -> Ints:
 
 
 @jit
+def _measure_all(points: Floats, found: Neighbors, rows: Floats, labels: Ints) -> None:
+    for query in range(len(points)):
+        _measure(points, found, query, rows, labels, labels)
+
+
+@jit
 def _search_tile(
     block: _Block, bounds: Floats, labels: Ints, rows: Floats, shortlist: Shortlist
 ) -> float:
     """Returns the largest k-th distance among the queries still searching, in units of bounds."""
-    k, farthest = block.found.distances.shape[1], -1.0
+    points, found = block.points, block.found
+    k, farthest = found.distances.shape[1], -1.0
     for query in range(len(bounds)):
         if block.allowances[query] < 0:
             continue
         count = take_least(bounds[query], _limit(block, query), shortlist)
-        _measure(block, query, rows, labels, shortlist.positions[:count])
+        _measure(points, found, query, rows, labels, shortlist.positions[:count])
         # Fewer than k means that none are left within the limit.
         if count == k:
             count = list_within(bounds[query], _limit(block, query), shortlist)
             block.allowances[query] -= count
             if block.allowances[query] >= 0:
-                _measure(block, query, rows, labels, shortlist.positions[:count])
-        kth = block.found.distances[query, -1] * block.to_units
+                _measure(points, found, query, rows, labels, shortlist.positions[:count])
+        kth = found.distances[query, -1] * block.to_units
         farthest = kth if block.allowances[query] >= 0 and kth > farthest else farthest
     return farthest
 
@@ -167,9 +188,11 @@ def _limit(block: _Block, query: int) -> float:
 
 
 @jit(inner=True)
-def _measure(block: _Block, query: int, rows: Floats, labels: Ints, listed: Ints) -> None:
-    point, n_columns = block.points[query], rows.shape[1]
-    indices, distances = block.found.indices[query], block.found.distances[query]
+def _measure(
+    points: Floats, found: Neighbors, query: int, rows: Floats, labels: Ints, listed: Ints
+) -> None:
+    point, n_columns = points[query], rows.shape[1]
+    indices, distances = found.indices[query], found.distances[query]
     whole = n_columns - n_columns % (2 * LANES)
     for position in listed:
         row = rows[labels[position]]
