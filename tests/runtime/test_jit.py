@@ -25,13 +25,14 @@ def every_operation(values, results):
     store(results, (1, 0), lanes.where_less(a, b, minimum(a, 0.5), maximum(a, b)))
     store(results, (2, 0), sqrt(lanes.absolute(a - b)) + total(a) * least(b) - greatest(b))
     store(results, (3, 0), exp2(0.0 - a * 400.0))
+    store(results, (4, 0), lanes.power_ladder(3.0, 9.0, 81.0))
     return lanes.any_less(a, b), lanes.any_less(a, 0.0)
 
 
 def test_compiled_lanes_match_their_plain_definitions(random):
     import numba
 
-    values, compiled, plain = random.random((2, 8)), np.empty((4, 8)), np.empty((4, 8))
+    values, compiled, plain = random.random((2, 8)), np.empty((5, 8)), np.empty((5, 8))
     assert (
         numba.njit(every_operation)(values, compiled)
         == every_operation(values, plain)
@@ -39,6 +40,7 @@ def test_compiled_lanes_match_their_plain_definitions(random):
     )
     np.testing.assert_allclose(compiled, plain, rtol=1e-14)
     np.testing.assert_allclose(compiled[3], 2 ** (-400 * values[0]), rtol=1e-13)
+    np.testing.assert_array_equal(compiled[4], 3.0 ** np.arange(8))
 
 
 def test_importing_loads_no_heavy_library():

@@ -33,7 +33,7 @@ def check_band(level: float, kind: str) -> None:
 def _t_quantile(degrees_of_freedom: float, level: float) -> float:
     from scipy.special import stdtrit
 
-    return float(stdtrit(np.minimum(degrees_of_freedom, 1e15), (1 + level) / 2))
+    return float(stdtrit(min(degrees_of_freedom, 1e15), (1 + level) / 2))
 
 
 def confidence_band(fitted: Fitted, level: float, *, by_score: bool) -> tuple[Floats, Floats]:

@@ -200,7 +200,7 @@ class Regression:
             if (noise.trends or noise.quantiles is not None) and self._is_positive[output]:
                 lower = np.where(means > 0, np.maximum(lower, 0.0), lower)
             result[0, output], result[1, output], result[2, output] = means, lower, upper
-        return Band(*np.moveaxis(self._in_units(result), 2, 0))
+        return Band(*self._in_units(result).transpose(2, 0, 1))
 
     @cached_property
     def _is_positive(self) -> Flags:

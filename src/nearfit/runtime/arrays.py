@@ -14,8 +14,9 @@ Rows: TypeAlias = Any
 
 def evenly_spaced(n: int, most: int) -> Ints:
     """At most `most` indices, spread evenly over ``range(n)``."""
-    count = min(n, most)
-    return (2 * np.arange(count) + 1) * n // max(2 * count, 1)
+    if n <= most:
+        return np.arange(n)
+    return (2 * np.arange(most) + 1) * n // max(2 * most, 1)
 
 
 def inverse_permutation(order: Ints) -> Ints:

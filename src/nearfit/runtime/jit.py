@@ -22,18 +22,23 @@ _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper"
 @overload
 def jit(function: Function) -> Function: ...
 @overload
-def jit(*, inner: bool, allocates: bool = False) -> Callable[[Function], Function]: ...
-def jit(function: Any = None, *, inner: bool = False, allocates: bool = False) -> Any:
+def jit(
+    *, inner: bool, allocates: bool = False, inline: bool = False
+) -> Callable[[Function], Function]: ...
+def jit(
+    function: Any = None, *, inner: bool = False, allocates: bool = False, inline: bool = False
+) -> Any:
     """Compile a serial kernel on first use, release the GIL in it, and cache it on disk.
 
     An `inner` kernel is only called by other kernels, so it gets no entry point or cache of its
     own, which shortens the first run. Unless it `allocates` arrays it counts no references to
-    them either: that takes atomic operations, which cost more than a small kernel's work.
+    them either: that takes atomic operations, which cost more than a small kernel's work. A call
+    copies every field of the named tuples that it passes, which `inline` saves in a hot loop.
     """
     if function is None:
-        return partial(jit, inner=inner, allocates=allocates)
+        return partial(jit, inner=inner, allocates=allocates, inline=inline)
     if inner:
-        return register_jitable(_nrt=allocates, **_OPTIONS)(function)
+        return register_jitable(_nrt=allocates, forceinline=inline, **_OPTIONS)(function)
     kernel = numba.njit(function, nogil=True, **_OPTIONS)
     if not numba.config.DISABLE_JIT:
         # Numba raises RuntimeError where it finds no folder, and the others for a zipped package.

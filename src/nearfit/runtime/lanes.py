@@ -197,6 +197,15 @@ def _emit_any_less(builder: Any, a: Any, b: Any) -> Any:
     return builder.icmp_unsigned("!=", bits, ir.IntType(LANES)(0))
 
 
+def _emit_power_ladder(builder: Any, *squares: Any) -> Any:
+    ones, product = _FLOATS([1.0] * LANES), None
+    for bit, square in enumerate(squares):
+        picks = _PICKS([lane + LANES if lane >> bit & 1 else lane for lane in range(LANES)])
+        factor = builder.shuffle_vector(ones, square, picks)
+        product = factor if product is None else builder.fmul(product, factor)
+    return product
+
+
 def _emit_exponent(builder: Any, a: Any) -> Any:
     shifted = builder.shl(builder.bitcast(a, _INTEGERS), _INTEGERS([52] * LANES))
     return builder.bitcast(shifted, _FLOATS)
@@ -260,6 +269,12 @@ def least(a: Lanes) -> float:
 def greatest(a: Lanes) -> float:
     """The largest lane."""
     return np.asarray(a).max()
+
+
+@_emits(_emit_power_ladder)
+def power_ladder(t: float, t2: float, t4: float) -> Lanes:
+    """t**0 to t**7, from t and its second and fourth powers."""
+    return _plain(np.kron([1.0, t4], np.kron([1.0, t2], [1.0, t])))
 
 
 @_emits(_emit_exponent)

@@ -22,6 +22,7 @@ from nearfit.regression.engines.ladder import (
 from nearfit.regression.neighborhoods.distances import slide_window
 from nearfit.regression.neighborhoods.kernels import GAUSSIANS_PER_WINDOW, KERNELS, Kernel
 from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.jit import jit
 
 GLOBAL_SPAN = 25.0
 """A span so wide that the fit is the global polynomial."""
@@ -108,16 +109,13 @@ class Candidates:
         """Each span's window at each point: its nearest neighbours, evened out along the line."""
         x, n = self.points.x, len(self.points.x)
         line = self.line.x[: len(self.line.covariance.variances)]
-        counts = np.clip(np.round(n * self.spans), 1, n).astype(np.int64)
-        radii = np.empty((len(counts), n))
-        for count, own in zip(counts, radii, strict=True):
-            slide_window(line, x, count, own)
-        radii = np.maximum(radii, np.diff(line).min() / 2 if len(line) > 1 else 1.0)
-        widths = np.exp(_moving_means(np.log(radii), counts // 8))
+        counts = np.rint(n * self.spans).clip(1, n).astype(np.int64)
+        logs = np.empty((len(counts), n))
+        _fill_log_radii(line, x, counts, logs)
         if self.style.period is None:
             to_end = np.minimum(np.arange(n), np.arange(n)[::-1]) / counts[:, None]
-            widths *= np.maximum(2 - 2 * to_end, 1.0) ** -_END_NARROWING
-        widths *= np.maximum(self.spans, 1.0)[:, None] ** (0.5 + _END_NARROWING / 2)
+            logs -= _END_NARROWING * np.log(np.maximum(2 - 2 * to_end, 1.0))
+        widths = np.exp(logs) * np.maximum(self.spans, 1.0)[:, None] ** (0.5 + _END_NARROWING / 2)
         if self.style.kernel.is_gaussian:
             widths /= GAUSSIANS_PER_WINDOW
         return widths
@@ -216,13 +214,14 @@ class Blend:
         misfit = (
             weights.spread * np.sum(shares * departures**2, axis=(0, 1)) + weights.bias * bias**2
         )
-        evened = _moving_means((misfit / again.variances)[None], np.array([_EVENING]))[0]
+        evened = np.empty(len(nodes))
+        _fill_moving_means(misfit / again.variances, _EVENING, evened)
         step_spread = np.sum(shares[..., 1:] * np.diff(departures) ** 2, axis=(0, 1))
         return Errors(
             nodes=nodes,
             noise_weight=weights.noise,
             noise=self.scale * again.variances,
-            misfit=again.variances * evened,
+            misfit=again.variances * np.maximum(evened, 0.0),
             step_noise=self.scale * again.step_variances[1:],
             step_misfit=weights.spread * step_spread + weights.bias * np.diff(bias) ** 2,
         )
@@ -280,15 +279,29 @@ def _spans(n_points: int, style: Style) -> Floats:
     return np.concatenate([spans, _WIDE_SPANS]) if is_open else spans
 
 
-def _moving_means(values: Floats, reaches: Ints) -> Floats:
-    """The mean of each row of `values` within that row's reach of each position."""
-    n = values.shape[1]
-    sums = np.zeros((len(values), n + 1))
-    np.cumsum(values, axis=1, out=sums[:, 1:])
-    starts = np.maximum(np.arange(n) - reaches[:, None], 0)
-    stops = np.minimum(np.arange(n) + reaches[:, None] + 1, n)
-    totals = np.take_along_axis(sums, stops, 1) - np.take_along_axis(sums, starts, 1)
-    return totals / (stops - starts)
+@jit
+def _fill_log_radii(line: Floats, x: Floats, counts: Ints, logs: Floats) -> None:
+    """For each count, the log distance from each of `x` to that many points, evened out."""
+    least, radii = 1.0 if len(line) == 1 else np.inf, np.empty(len(x))
+    for i in range(1, len(line)):
+        least = min(least, (line[i] - line[i - 1]) / 2)
+    for rung, count in enumerate(counts):
+        slide_window(line, x, count, radii)
+        for i, radius in enumerate(radii):
+            radii[i] = math.log(max(radius, least))
+        _fill_moving_means(radii, count // 8, logs[rung])
+
+
+@jit
+def _fill_moving_means(values: Floats, reach: int, means: Floats) -> None:
+    """The mean of the values within `reach` of each position."""
+    total, start, stop = 0.0, 0, 0
+    for i in range(len(values)):
+        while stop <= min(i + reach, len(values) - 1):
+            total, stop = total + values[stop], stop + 1
+        if i - start > reach:
+            total, start = total - values[start], start + 1
+        means[i] = total / (stop - start)
 
 
 def independent(variances: Floats) -> Covariance:

@@ -7,7 +7,6 @@ Cleveland's pseudo-values.
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +22,7 @@ from nearfit.regression.choice.blend import (
     independent,
 )
 from nearfit.regression.engines.ladder import Covariance
+from nearfit.regression.median import median
 from nearfit.regression.models import robust
 from nearfit.regression.models.families import GAUSSIAN, Family
 from nearfit.regression.noise import cycles, variance
@@ -93,6 +93,7 @@ class _Search:
         self._rows, self._options, self._family = rows, options, options.family
         self._sample = evenly_spaced(len(rows.x), variance.MOST_ROWS)
         self._spread = float(self._family.stabilize(rows.y[self._sample]).std())
+        self._typical_weight = median(rows.weights[self._sample])
         self._is_binary = is_binary(self._family, rows.y, rows.weights)
         self._shares_of_copies = np.ones(len(rows.x)) if rows.copies is None else 1 / rows.copies
         self._is_series = options.models_noise and options.style.period is None
@@ -172,7 +173,7 @@ class _Search:
         if family is not GAUSSIAN:
             blend.fits = eta
         errors = blend.errors(ERROR_WEIGHTS[family.name])
-        return _Round(blend, errors, bins, replace(noise, variance=noise.variance * scale))
+        return _Round(blend, errors, bins, noise._replace(variance=noise.variance * scale))
 
     def _start(self, bins: Bins, means: Floats, last: _Round | None) -> tuple[Floats, Floats]:
         """Where local scoring starts on the link scale, and the bins' leverages there."""
@@ -237,7 +238,7 @@ class _Search:
         residuals = self._residuals(last, self._sample)
         noise = variance.rescale(Noise(), residuals)
         if not noise.variance > 1e-290:
-            return replace(last.noise, degrees_of_freedom=noise.degrees_of_freedom), None, False
+            return last.noise._replace(degrees_of_freedom=noise.degrees_of_freedom), None, False
         if not self._options.models_noise or self._is_negligible(last):
             return noise if self._family is GAUSSIAN else Noise(), None, False
         cycle, is_patterned = self._find_patterns(last) if self._is_series else (None, False)
@@ -252,7 +253,7 @@ class _Search:
         return Noise() if self._is_binary else model_dispersion(residuals, self._family)
 
     def _is_negligible(self, last: _Round) -> bool:
-        typical = last.noise.variance / np.median(self._rows.weights[self._sample])
+        typical = last.noise.variance / self._typical_weight
         return self._family is GAUSSIAN and bool(typical < (_NEGLIGIBLE_NOISE * self._spread) ** 2)
 
     def _run_of_rows(self, length: int, stride: int = 1) -> Ints:
@@ -295,10 +296,10 @@ class _Search:
         if gain < CRITICAL_DEVIANCE:
             return self._model_variance(residuals)
         n_free = min(noise.degrees_of_freedom, n / (1.5 * correlation.long_run_factor))
-        noise = replace(noise, correlation=correlation)
+        noise = noise._replace(correlation=correlation)
         if not self._is_binary:
             noise = variance.rescale(noise, residuals)
-        return replace(noise, degrees_of_freedom=max(n_free, 4.0))
+        return noise._replace(degrees_of_freedom=max(n_free, 4.0))
 
     def _find_coarse(self, last: _Round, cycle: float | None, is_patterned: bool) -> Flags:
         """The bins that hide detail of the curve."""

@@ -116,7 +116,7 @@ def _independent_terms(basis: Basis, wanted: Ints, points: Floats, share: float)
     return np.array(kept, dtype=np.int64)
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def fill_targets(basis: Basis, offsets: Floats, at: int, targets: Floats) -> None:
     """Evaluate the monomials at eight queries into ``targets[0]``, and any slopes after that."""
     for target in range(len(targets)):

@@ -128,7 +128,7 @@ def end_of_tile(windows: Windows, start: int, kernel: Kernel) -> int:
     return stop
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def begin_tile(
     tile: Tile, windows: Windows, start: int, stop: int, unit: float, min_pivot: float
 ) -> None:
@@ -153,7 +153,7 @@ def begin_tile(
         tile.min_pivots[degree] = min_pivot
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def end_tile(tile: Tile, moments: Moments, start: int, unit: float) -> None:
     """Copy the tile out. Its spare lanes are overwritten by the next tile."""
     for lane in range(0, TILE, LANES):
@@ -172,7 +172,7 @@ def first_sum(basis: Basis, kind: int) -> int:
     return len(basis.parents) + (kind - 1) * len(basis.degrees) if kind > 0 else 0
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def add_chunk(tile: Tile, basis: Basis, n_kinds: int, n_sites: int) -> None:
     """Add a chunk of sites to the sums, once their offsets, totals and weights are in the tile."""
     summands = tile.summands

@@ -53,12 +53,13 @@ from nearfit.regression.engines.moments import (
     make_tile,
 )
 from nearfit.regression.engines.power_sums import (
-    MAX_POWERS,
     Expansion,
     Scratch,
-    add_moments,
+    add_compact_moments,
+    add_gaussian_moments,
     add_powers,
     clear,
+    count_powers,
     make_scratch,
 )
 from nearfit.regression.neighborhoods.kernels import Kernel, weigh_compactly
@@ -105,8 +106,8 @@ class _Cuts(NamedTuple):
 class _Interiors(NamedTuple):
     """The power sums of each tile's two interiors, and room for the running sums."""
 
-    left: Floats
-    right: Floats
+    sums: Floats
+    """Two rows for each tile: its left interior's, then its right one's."""
     running: Floats
 
 
@@ -124,7 +125,7 @@ def sum_by_series(line: Floats, windows: Windows, summation: Summation, moments:
 @jit
 def _sum_gaussian(line: Floats, windows: Windows, summation: Summation, moments: Moments) -> None:
     tile, scratch = make_tile(moments), make_scratch()
-    power_sums = aligned(1, len(summation.totals) * MAX_POWERS)[0]
+    power_sums = aligned(1, len(summation.totals) * count_powers(summation))[0]
     start = 0
     while start < len(windows.points):
         stop = _end_of_stretch(windows, start, _GAUSSIAN_STRETCH)
@@ -136,7 +137,7 @@ def _sum_gaussian(line: Floats, windows: Windows, summation: Summation, moments:
         add_powers(line, run, summation, expansion, power_sums, scratch)
         for query in range(start, stop, TILE):
             begin_tile(tile, windows, query, stop, expansion.unit, summation.min_pivot)
-            add_moments(tile, power_sums, summation, 1.0, scratch.series)
+            add_gaussian_moments(tile, power_sums, summation, scratch.series)
             end_tile(tile, moments, query, expansion.unit)
         start = stop
 
@@ -148,12 +149,12 @@ def _sum_compact(line: Floats, windows: Windows, summation: Summation, moments: 
     first = _seek(line, 0, queries[0, 0])
     n_between = _seek(line, first, queries[-1, 0]) - first
     tile_size = 1 if n_between > 2 * TILE * len(queries) else TILE
-    most_tiles, n_powers = len(queries) // tile_size + 1, len(summation.totals) * MAX_POWERS
+    most_tiles = len(queries) // tile_size + 1
+    n_sums = len(summation.totals) * count_powers(summation)
     room = np.empty((6, most_tiles), np.int64)
     cuts = _Cuts(room[0], room[1], room[2], room[3], room[4], room[5])
-    interiors = _Interiors(
-        aligned(most_tiles, n_powers), aligned(most_tiles, n_powers), np.empty(n_powers)
-    )
+    interiors = _Interiors(aligned(2 * most_tiles, n_sums), np.empty(n_sums))
+    by_parity = aligned(2, n_sums)
     runs = np.empty((3, 2), np.int64)
     start = 0
     while start < len(queries):
@@ -170,8 +171,8 @@ def _sum_compact(line: Floats, windows: Windows, summation: Summation, moments: 
             query = start + i * stretch.tile_size
             begin_tile(tile, windows, query, stop, expansion.unit, summation.min_pivot)
             if has_interiors:
-                add_moments(tile, interiors.left[i], summation, -1.0, scratch.series)
-                add_moments(tile, interiors.right[i], summation, 1.0, scratch.series)
+                _combine_sides(interiors.sums, i, by_parity)
+                add_compact_moments(tile, by_parity, summation)
             n_runs = _list_other_runs(cuts, i, has_interiors, runs)
             _add_site_by_site(tile, line, runs[:n_runs], summation, expansion)
             end_tile(tile, moments, query, expansion.unit)
@@ -260,10 +261,9 @@ def _sum_interiors(
     scratch: Scratch,
 ) -> None:
     """Grow each side's sums from its shared site: leftwards, then rightwards."""
-    left = (interiors.left, cuts.left_interior, cuts.middle)
-    right = (interiors.right, cuts.right_interior, cuts.right_edge)
-    running = interiors.running
-    for sums, begins, ends in (left, right):
+    sums, running = interiors
+    sides = ((cuts.left_interior, cuts.middle), (cuts.right_interior, cuts.right_edge))
+    for side, (begins, ends) in enumerate(sides):
         shared_site = begins[n_tiles - 1]
         for is_rightwards in (False, True):
             clear(running)
@@ -274,11 +274,21 @@ def _sum_interiors(
                 add_powers(line, run, summation, expansion, running, scratch)
                 reached = ends[i] if is_rightwards else begins[i]
                 for power in range(0, len(running), LANES):
-                    leftwards = load(sums, (i, power)) if is_rightwards else splat(0.0)
-                    store(sums, (i, power), leftwards + load(running, power))
+                    at = (2 * i + side, power)
+                    leftwards = load(sums, at) if is_rightwards else splat(0.0)
+                    store(sums, at, leftwards + load(running, power))
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
+def _combine_sides(sums: Floats, tile: int, by_parity: Floats) -> None:
+    """An even power of |u| is the same polynomial on both sides, and an odd one changes sign."""
+    for power in range(0, sums.shape[1], LANES):
+        left, right = load(sums, (2 * tile, power)), load(sums, (2 * tile + 1, power))
+        store(by_parity, (0, power), right + left)
+        store(by_parity, (1, power), right - left)
+
+
+@jit(inner=True, inline=True)
 def _list_other_runs(cuts: _Cuts, tile: int, has_interiors: bool, runs: Ints) -> int:
     """List the start and stop of the runs outside a tile's interiors, and return their number."""
     if not has_interiors:
@@ -290,7 +300,7 @@ def _list_other_runs(cuts: _Cuts, tile: int, has_interiors: bool, runs: Ints) ->
     return 3
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def _add_site_by_site(
     tile: Tile, line: Floats, runs: Ints, summation: Summation, expansion: Expansion
 ) -> None:

@@ -55,16 +55,26 @@ class Estimates(NamedTuple):
             own[..., which] = new
 
 
+class Findings(NamedTuple):
+    """All that `solve` fills in. Queries run along the last axis, padded for lanes."""
+
+    estimates: Estimates
+    is_ill_conditioned: Floats
+    """1 where the estimates cannot be trusted, and otherwise 0."""
+    duals: Floats = np.empty((0, 0))
+    """Of the fits, by term. It has no rows unless they are wanted."""
+
+
 @jit
 def solve(
     moments: Moments,
     squared_moments: Moments,
     basis: Basis,
-    estimates: Estimates,
-    is_ill_conditioned: Floats,
+    found: Findings,
     start: int,
 ) -> None:
-    """Fill `estimates` from query `start` on, in whole lanes, and mark with 1 the unsure."""
+    """Fill `found` from query `start` on, in whole lanes."""
+    estimates, is_ill_conditioned, duals = found
     terms, n_terms, n_monomials = basis.terms, len(basis.terms), len(basis.degrees)
     n_targets, n_responses, _ = estimates.values.shape
     factor, dual = aligned(n_terms * n_terms, LANES), aligned(n_terms, LANES)
@@ -76,6 +86,8 @@ def solve(
             influence = _substitute(factor, terms, targets, target, dual)
             if target == 0:
                 store(estimates.influence, start + at, influence)
+                for i in range(len(duals)):
+                    store(duals, (i, start + at), load(dual, (i, 0)))
             per_unit = splat(1.0) if target == 0 else 1.0 / load(moments.units, at)
             for response in range(n_responses):
                 first, value = first_sum(basis, response + 1), splat(0.0)
@@ -89,7 +101,7 @@ def solve(
         store(is_ill_conditioned, start + at, ill_conditioned)
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def _factorize(moments: Moments, basis: Basis, at: int, targets: Floats, factor: Floats) -> Lanes:
     """Factor M as L D L', and return 1 in the lanes where it is ill-conditioned.
 
@@ -117,7 +129,7 @@ def _factorize(moments: Moments, basis: Basis, at: int, targets: Floats, factor:
     return ill_conditioned
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def _substitute(factor: Floats, terms: Ints, targets: Floats, target: int, dual: Floats) -> Lanes:
     """Solve for a target's dual, and return the product of the two."""
     n, product = len(terms), splat(0.0)

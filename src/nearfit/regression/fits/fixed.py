@@ -25,6 +25,7 @@ from nearfit.regression.noise import given_width
 from nearfit.regression.noise.model import Noise
 from nearfit.regression.settings import Settings
 from nearfit.runtime.arrays import Floats
+from nearfit.runtime.rows import gather
 from nearfit.runtime.state import State, require
 
 
@@ -84,9 +85,9 @@ class FixedFit(Fit):
         )
         self._weight_unit = float(weights.mean()) if is_gaussian and weights is not None else 1.0
         self._weights = (
-            np.ones(len(order)) if weights is None else weights[order] / self._weight_unit
+            np.ones(len(order)) if weights is None else gather(weights, order) / self._weight_unit
         )
-        self._responses = np.ascontiguousarray(self.sample.Y.take(order, axis=0).T)
+        self._responses = gather(self.sample.Y.T, order)
         self._levels = [robust.level_of(response) for response in self._responses]
         is_centered = is_gaussian and self.geometry.layout.is_centered
         self._centers = np.array([[level.median if is_centered else 0.0] for level in self._levels])
@@ -149,9 +150,11 @@ class FixedFit(Fit):
 
     def _from_diagnostics(self) -> Estimates:
         """At the rows, with variances by target, output and row."""
-        fits, leverages, squared_norms = self._diagnostics
+        found = self._diagnostics
         factors = np.array([[noise.variance] for noise in self.noises])
-        return Estimates(fits[None].copy(), (factors * squared_norms)[None], leverages)
+        return Estimates(
+            found.fits[None].copy(), (factors * found.squared_norms)[None], found.leverages
+        )
 
     def _with_variances(self, own: _Pass, places: Places | None, target: Target) -> Estimates:
         """With variances by target, output and place."""
@@ -246,7 +249,12 @@ class FixedFit(Fit):
 
     @cached_property
     def _own_noise_columns(self) -> Floats:
-        return np.hstack([self._own_points, self.sample.predictors.linear[self._sites.order]])
+        linear = self.sample.predictors.linear
+        return (
+            np.hstack([self._own_points, linear[self._sites.order]])
+            if linear.size
+            else self._own_points
+        )
 
     def noise_columns(self, queries: Queries) -> Floats:
         return np.hstack(self._places(queries))
@@ -295,7 +303,10 @@ class FixedFit(Fit):
             return counts
         trace = self._diagnostics.residual_trace
         exact = inference.residual_degrees_of_freedom(self.model, self._weights, trace)
-        return np.where(are_textbook, exact, counts).tolist()
+        return [
+            exact if is_textbook else count
+            for is_textbook, count in zip(are_textbook, counts, strict=True)
+        ]
 
     @property
     def leverages(self) -> Floats:

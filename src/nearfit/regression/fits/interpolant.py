@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearfit.regression.median import median
 from nearfit.runtime.arrays import Floats, evenly_spaced
 from nearfit.runtime.jit import jit
 from nearfit.runtime.state import State, require
@@ -78,15 +79,15 @@ def make_interpolant(nodes: Nodes, period: float | None, most_variance: float) -
     chords = np.diff(values) / steps
     slopes = _steffen_slopes(steps, chords)
     # Across a gap a step says little about the slope at its ends, so short steps count most.
-    by_step = np.pad(nodes.step_variances / steps**2, 1, "edge")
-    nearness = np.pad(steps.min() / steps, 1, "edge")
+    by_step = _with_ends(nodes.step_variances / steps**2)
+    nearness = _with_ends(steps.min() / steps)
     slope_variances = (by_step * nearness)[1:] + (by_step * nearness)[:-1]
     slope_variances /= nearness[1:] + nearness[:-1]
     lags, bends = _measure_bends(x, values)
     sags = np.diff(slopes) / steps * nodes.gaps**2 / 8
     from_slopes = (slope_variances[1:] + slope_variances[:-1]) * (nodes.gaps / 8) ** 2
     # Over a whole period a cycle meets its chord, so somewhat shorter lags count too.
-    recent = np.array([bends[(lags <= lag) & (lags >= lag / 4)].max() for lag in lags])
+    recent = np.where((lags <= lags[:, None]) & (lags >= lags[:, None] / 4), bends, 0.0).max(axis=1)
     # Over short lags, a smooth curve leaves its chord as the square of the lag.
     seen = np.interp(nodes.gaps**2 / 4, [0.0, *lags**2], [0.0, *recent]) ** 2
     gap_variances = np.append(np.minimum(seen + sags**2 + from_slopes, most_variance), 0.0)
@@ -151,6 +152,11 @@ def _wrapped(nodes: Nodes, period: float) -> Nodes:
     )
 
 
+def _with_ends(values: Floats) -> Floats:
+    """The values, with the first and the last repeated."""
+    return np.concatenate([values[:1], values, values[-1:]])
+
+
 def _steffen_slopes(steps: Floats, chords: Floats) -> Floats:
     """The slope of the parabola through each node and its neighbours, limited against overshoot."""
     if len(chords) == 1:
@@ -163,16 +169,17 @@ def _steffen_slopes(steps: Floats, chords: Floats) -> Floats:
             chords[-1:] + curvatures[-1:] * steps[-1:],
         ]
     )
-    beside = np.pad(chords, 1, "edge")
+    beside = _with_ends(chords)
     lowest, highest = np.minimum(beside[1:], beside[:-1]), np.maximum(beside[1:], beside[:-1])
     return np.clip(slopes, 2 * np.minimum(highest, 0), 2 * np.maximum(lowest, 0))
 
 
 def _measure_bends(x: Floats, values: Floats) -> tuple[Floats, Floats]:
     longest = 0.4 * (x[-1] - x[0])
-    lags = np.geomspace(min(np.median(np.diff(x)), longest / 2), longest, _N_LAGS)[:, None]
+    shortest = min(median(np.diff(x)), longest / 2)
+    lags = shortest * (longest / shortest) ** (np.arange(_N_LAGS)[:, None] / (_N_LAGS - 1))
     centers = x[evenly_spaced(len(x), _N_ANCHORS)]
-    before, at, after = (np.interp(centers + side * lags, x, values) for side in (-1, 0, 1))
+    before, at, after = (np.interp(centers + step, x, values) for step in (-lags, 0.0, lags))
     is_inside = (centers - lags >= x[0]) & (centers + lags <= x[-1])
     squares = np.where(is_inside, (at - (before + after) / 2) ** 2, 0.0).sum(axis=1)
     bends = np.sqrt(squares / np.maximum(is_inside.sum(axis=1), 1))

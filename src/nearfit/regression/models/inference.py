@@ -3,7 +3,9 @@
 M is (I - L)(I - L)', as in Cleveland and Devlin (1988). Rows are in site order.
 """
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,7 +19,8 @@ EXACT_ROWS = 1000
 band on more rows by parts in 10,000."""
 
 
-class Diagnostics(NamedTuple):
+@dataclass
+class Diagnostics:
     """Properties of the plain fit, L y, at each row."""
 
     fits: Floats
@@ -25,7 +28,7 @@ class Diagnostics(NamedTuple):
     squared_norms: Floats
     """The sum of squares of each row of L."""
 
-    @property
+    @cached_property
     def residual_trace(self) -> float:
         """tr M, or NaN if the fit passes through every row and says nothing about the noise."""
         trace = len(self.leverages) - 2 * self.leverages.sum() + self.squared_norms.sum()
@@ -43,11 +46,12 @@ def diagnose(model: LocalModel, weights: Floats, responses: Floats, family: Fami
 
 def residual_degrees_of_freedom(smoother: LocalModel, weights: Floats, trace: float) -> float:
     """(tr M)**2 / tr M**2, the degrees of freedom of the t quantile in a band. `trace` is tr M."""
-    if not isinstance(smoother, LeastSquares) or len(weights) > EXACT_ROWS or np.isnan(trace):
+    if not isinstance(smoother, LeastSquares) or len(weights) > EXACT_ROWS or math.isnan(trace):
         return trace
     sites = smoother.sites
     if sites.own_points is not sites.points:
         return trace
-    by_site = smoother.own_matrix(weights)
-    residual_maker = np.eye(sites.n_rows) - sites.repeat(sites.repeat(by_site).T).T * weights
-    return trace**2 / np.sum((residual_maker @ residual_maker.T) ** 2)
+    residual_maker = sites.repeat(sites.repeat(smoother.own_matrix(weights)).T).T * -weights
+    residual_maker.flat[:: sites.n_rows + 1] += 1.0
+    product = (residual_maker @ residual_maker.T).ravel()
+    return float(trace**2 / (product @ product))

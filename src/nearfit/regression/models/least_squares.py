@@ -13,6 +13,7 @@ import numpy as np
 from nearfit.regression.engines.basis import Basis, make_basis
 from nearfit.regression.engines.direct import sum_directly
 from nearfit.regression.engines.givens import equivalent_kernels
+from nearfit.regression.engines.hat_matrix import Solved, fill_hat_matrix
 from nearfit.regression.engines.interpolation import can_interpolate, interpolate_estimates
 from nearfit.regression.engines.moments import (
     NO_MOMENTS,
@@ -23,13 +24,13 @@ from nearfit.regression.engines.moments import (
     empty_moments,
 )
 from nearfit.regression.engines.series import has_series, sum_by_series
-from nearfit.regression.engines.solver import Estimates, solve
+from nearfit.regression.engines.solver import Estimates, Findings, solve
 from nearfit.regression.models.interface import Places, Target
 from nearfit.regression.neighborhoods.kernels import KERNELS, Kernel, squared_reach
 from nearfit.regression.neighborhoods.sites import Sites
 from nearfit.regression.neighborhoods.windows import Neighborhood, Width, Windows
-from nearfit.runtime.arrays import Floats
-from nearfit.runtime.lanes import LANES
+from nearfit.runtime.arrays import Flags, Floats
+from nearfit.runtime.lanes import LANES, padded
 from nearfit.runtime.threads import blocks, map_blocks
 
 if TYPE_CHECKING:
@@ -119,7 +120,24 @@ class LeastSquares:
 
     def own_matrix(self, weights: Floats) -> Floats:
         """`matrix` at the sites themselves, as a dense array."""
-        return np.vstack([batch.toarray() for batch in self._kernels(self.sites.points, weights)])
+        windows, n = self.neighborhood.site_windows, len(self.sites.points)
+        summation = self._summation(self.sites.totals(weights), self._kernel, _FINE_PIVOT)
+        moments = self._sum_moments(windows, summation, by_series=self._has_series)
+        found = Findings(
+            estimates=Estimates.empty(1, 0, padded(n), variances=False),
+            is_ill_conditioned=np.empty(padded(n)),
+            duals=np.empty((self.n_terms, padded(n))),
+        )
+        solve(moments, NO_MOMENTS, self.basis, found, 0)
+        matrix = np.empty((n, padded(n)))
+        fill_hat_matrix(
+            self.sites.columns, Solved(windows, moments, found.duals), summation, matrix
+        )
+        (hard,) = found.is_ill_conditioned[:n].nonzero()
+        if len(hard):
+            batches = self._kernels(windows.points[hard], weights)
+            matrix[hard, :n] = np.vstack([batch.toarray() for batch in batches])
+        return matrix[:, :n]
 
     def _kernels(self, points: Floats, weights: Floats) -> Iterator["csr_array"]:
         totals = self.sites.totals(weights)
@@ -154,32 +172,34 @@ class LeastSquares:
 
     def _from_moments(
         self, windows: Windows, request: Request, *, is_first_try: bool
-    ) -> tuple[Estimates, Floats]:
-        """Estimates, and a 1 for each that is ill-conditioned."""
+    ) -> tuple[Estimates, Flags]:
+        """Estimates, and which of them are ill-conditioned."""
         n, by_series = len(windows.points), is_first_try and self._has_series
         min_pivot = _COARSE_PIVOT if is_first_try and not by_series else _FINE_PIVOT
-        estimates = self._empty_estimates(request, n + LANES)
-        is_ill_conditioned = np.empty(n + LANES)
+        found = Findings(self._empty_estimates(request, n + LANES), np.empty(n + LANES))
 
         def sum_moments(part: Windows, totals: Floats, kernel: Kernel) -> Moments:
             summation = self._summation(totals, kernel, min_pivot)
-            moments = empty_moments(summation, part)
-            if by_series:
-                sum_by_series(self.sites.columns[0], part, summation, moments)
-            else:
-                sum_directly(self.sites.tree, part, summation, moments)
-            return moments
+            return self._sum_moments(part, summation, by_series=by_series)
 
         def fit_block(rows: slice) -> None:
             part = windows.take(rows) if rows.stop - rows.start < n else windows
             moments, squared = sum_moments(part, request.totals, self._kernel), NO_MOMENTS
             if request.noise is not None:
                 squared = sum_moments(part, request.noise, self._kernel.squared())
-            solve(moments, squared, self.basis, estimates, is_ill_conditioned, rows.start)
+            solve(moments, squared, self.basis, found, rows.start)
 
         size = self._series_block_size(n) if by_series else self._direct_block_size(request)
         map_blocks(fit_block, blocks(n, size), "Fitting")
-        return estimates.take(slice(n)), is_ill_conditioned[:n]
+        return found.estimates.take(slice(n)), found.is_ill_conditioned[:n] > 0
+
+    def _sum_moments(self, windows: Windows, summation: Summation, *, by_series: bool) -> Moments:
+        moments = empty_moments(summation, windows)
+        if by_series:
+            sum_by_series(self.sites.columns[0], windows, summation, moments)
+        else:
+            sum_directly(self.sites.tree, windows, summation, moments)
+        return moments
 
     def _from_rows(self, windows: Windows, request: Request) -> Estimates:
         estimates = self._empty_estimates(request, len(windows.points))
@@ -209,7 +229,7 @@ class LeastSquares:
     def _series_block_size(self, n_queries: int) -> int:
         """Each block of the series pays once for a whole window, so its blocks are few and long."""
         work = max(n_queries, len(self.sites.points) // 8)
-        n_blocks = min(8 if n_queries > 100_000 else 4, work // _SERIES_QUERIES_PER_BLOCK + 1)
+        n_blocks = min(16 if n_queries > 100_000 else 4, work // _SERIES_QUERIES_PER_BLOCK + 1)
         return math.ceil(n_queries / (n_blocks * TILE)) * TILE
 
     def _direct_block_size(self, request: Request) -> int:

@@ -21,14 +21,12 @@ def exact_degree(sites: Sites, y: Floats, highest: int) -> int | None:
     Above a plane, a polynomial with as many terms as there are sites proves nothing.
     """
     n_sites, n_axes = sites.own_points.shape
-    for degree in range(highest + 1):
-        n_terms = math.comb(n_axes + degree, degree)
-        if degree > 1 and n_terms >= min(n_sites, _MOST_TERMS):
-            return None
-        # A few rows rule out nearly every response.
-        if _fits(sites, y, degree, 2 * n_terms + 10) and _fits(sites, y, degree, len(y)):
-            return degree
-    return None
+    n_terms = [math.comb(n_axes + degree, degree) for degree in range(highest + 1)]
+    degrees = [d for d in range(highest + 1) if d < 2 or n_terms[d] < min(n_sites, _MOST_TERMS)]
+    # A few rows at the highest degree rule out nearly every response.
+    if not _fits(sites, y, degrees[-1], 2 * n_terms[degrees[-1]] + 10):
+        return None
+    return next((degree for degree in degrees if _fits(sites, y, degree, len(y))), None)
 
 
 def _fits(sites: Sites, y: Floats, degree: int, n_rows: int) -> bool:

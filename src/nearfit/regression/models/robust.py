@@ -1,13 +1,16 @@
 """Cleveland's robustness weights, which take outliers out of a least-squares fit."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from nearfit.neighbors.select import order_statistics
+from nearfit.regression.median import median
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
+from nearfit.runtime.rows import map_rows
 
 FitRows = Callable[[Floats, Floats], Floats]
 """Takes the rows' weights and one response, and returns the fit at each row."""
@@ -31,8 +34,8 @@ def level_of(response: Floats) -> Level:
     step = len(response) // _SAMPLED_RESPONSES + 1
     n = (len(response) + step - 1) // step
     ranks = np.array([n // 2, n // 4, n - 1 - n // 4])
-    median, lower, upper = order_statistics(response, step, ranks).tolist()
-    return Level(median, _ROUNDING * (upper - lower) + 1e-15 * abs(median) + 1e-150)
+    middle, lower, upper = order_statistics(response, step, ranks).tolist()
+    return Level(middle, _ROUNDING * (upper - lower) + 1e-15 * abs(middle) + 1e-150)
 
 
 class RobustRounds(NamedTuple):
@@ -48,22 +51,26 @@ def robustness_weights(
     fit_rows: FitRows, weights: Floats, response: Floats, rounds: RobustRounds
 ) -> Floats:
     """Each row's weight after some rounds of refitting one response."""
-    robustness, combined = np.empty(len(weights)), weights.copy()
-    for _ in range(rounds.n_rounds):
-        sizes = fit_rows(combined, response)
-        np.abs(np.subtract(sizes, response, out=sizes), out=sizes)
+    robustness, combined, sizes = (np.empty(len(weights)) for _ in range(3))
+
+    def measure(fit: Floats, part: slice) -> None:
+        np.abs(fit[part] - response[part], out=sizes[part])
+
+    def reweight(limit: float, part: slice) -> None:
+        _fill_bisquare(sizes[part], limit, weights[part], robustness[part], combined[part])
+
+    for done in range(rounds.n_rounds):
+        map_rows(partial(measure, fit_rows(combined if done else weights, response)), len(sizes))
         limit = cutoff(sizes, rounds.min_scale)
         if limit == _CUTOFF_IN_MEDIANS * rounds.min_scale:
             limit = _cutoff_beside_flat(fit_rows, weights, response, sizes, rounds)
-        _fill_bisquare(sizes, limit, weights, robustness, combined)
+        map_rows(partial(reweight, limit), len(sizes))
     return robustness
 
 
 def cutoff(sizes: Floats, min_scale: float) -> float:
     """The size of residual at which a row's weight reaches zero."""
-    ranks = np.array([(len(sizes) - 1) // 2, len(sizes) // 2])
-    below, above = order_statistics(sizes, 1, ranks).tolist()
-    return _CUTOFF_IN_MEDIANS * max((below + above) / 2, min_scale)
+    return _CUTOFF_IN_MEDIANS * max(median(sizes), min_scale)
 
 
 def _cutoff_beside_flat(

@@ -19,6 +19,7 @@ from nearfit.regression.neighborhoods.sites import Sites
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, load, store
+from nearfit.runtime.rows import map_rows
 from nearfit.runtime.threads import blocks, map_blocks
 
 _ROWS_PER_BLOCK = 2_000_000
@@ -29,7 +30,8 @@ def kth_distances(sites: Sites, points: Floats, k: int) -> Floats:
     """The distance from each point to its k-th nearest row. Points are ordered as sites are."""
     distances = np.empty(len(points))
     if points.shape[1] == 1:
-        slide_window(sites.line, points.ravel(), k, distances)
+        line, x = sites.line, points.ravel()
+        map_rows(lambda part: slide_window(line, x[part], k, distances[part]), len(x))
         return distances
     counts = sites.totals(np.ones(sites.n_rows))[0]
     size = min(max(_ROWS_PER_BLOCK // k, LEAF_SIZE), _MOST_QUERIES_PER_BLOCK)

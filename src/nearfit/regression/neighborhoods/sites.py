@@ -11,6 +11,7 @@ from nearfit.neighbors.tree import LEAF_SIZE, Tree, build_tree, padded_columns
 from nearfit.regression.neighborhoods.rounding import merge_rounding
 from nearfit.runtime.arrays import Floats, Ints, inverse_permutation
 from nearfit.runtime.jit import jit
+from nearfit.runtime.rows import ROWS_PER_BLOCK, gather, map_rows, scatter
 
 _LAST_BITS = 4e-16
 _UNDERFLOWING_SPREAD = 1e-30
@@ -42,13 +43,12 @@ class Sites:
         self.n_rows, self.own_points = len(rows), self.points
 
     def _arrange_on_line(self, rows: Floats, merges_rounding: bool) -> None:
-        self.order = rows[:, 0].argsort()
-        points, starts = np.empty((len(rows), 1)), np.empty(len(rows) + 1, np.int64)
-        values = rows.ravel().take(self.order)
+        self.order = sort_rows(rows).order if len(rows) > ROWS_PER_BLOCK else rows[:, 0].argsort()
+        values, starts = gather(rows.ravel(), self.order), np.empty(len(rows) + 1, np.int64)
         if merges_rounding:
             merge_rounding(values)
-        n_sites = _merge_ties(values, points, starts)
-        self.points, self.starts = points[:n_sites], starts[: n_sites + 1]
+        n_sites = _merge_ties(values, starts)
+        self.points, self.starts = values[:n_sites].reshape(-1, 1), starts[: n_sites + 1]
 
     def _arrange_in_tree(self, rows: Floats) -> None:
         by_value = sort_rows(rows)
@@ -96,11 +96,7 @@ class Sites:
 
     def unsort(self, values: Floats) -> Floats:
         """Put the last axis of `values` from site order back into the rows' own order."""
-        result = np.empty(values.shape)
-        shape = (values.size // self.n_rows, self.n_rows)
-        for target, source in zip(result.reshape(shape), values.reshape(shape), strict=True):
-            target[self.order] = source
-        return result
+        return scatter(values, self.order)
 
     def for_rows(self, values: Any) -> Floats:
         """Turn a value for each site, along the last axis, into one for each row."""
@@ -111,35 +107,44 @@ class Sites:
 
         `weights` and the rows of `responses` are in site order.
         """
-        totals = np.zeros((1 + len(responses), len(self.points) + LEAF_SIZE))
-        _sum_by_site(self.starts, weights, responses, totals)
+        totals = np.empty((1 + len(responses), len(self.points) + LEAF_SIZE))
+        totals[:, -LEAF_SIZE:] = 0.0
+        map_rows(
+            lambda part: _sum_by_site(
+                self.starts, part.start, part.stop, weights, responses, totals
+            ),
+            len(self.points),
+        )
         return totals
 
 
 @jit
-def _merge_ties(values: Floats, points: Floats, starts: Ints) -> int:
-    """Values such as 0.3 and 0.1 + 0.2 are one site: a slope between them would be noise."""
-    n_sites = 0
-    for row in range(len(values)):
-        if n_sites == 0 or values[row] - points[n_sites - 1, 0] > _LAST_BITS * abs(values[row]):
-            points[n_sites, 0], starts[n_sites] = values[row], row
-            n_sites += 1
+def _merge_ties(values: Floats, starts: Ints) -> int:
+    """Move the distinct values to the front, and return their number.
+
+    Values such as 0.3 and 0.1 + 0.2 are one site: a slope between them would be noise.
+    """
+    n_sites, site = np.uint64(0), -np.inf
+    for row, value in enumerate(values):
+        if value - site > _LAST_BITS * abs(value):
+            values[n_sites], starts[n_sites], site = value, row, value
+            n_sites += np.uint64(1)
     starts[n_sites] = len(values)
-    return n_sites
+    return int(np.int64(n_sites))
 
 
 @jit
-def _sum_by_site(starts: Ints, weights: Floats, responses: Floats, totals: Floats) -> None:
+def _sum_by_site(
+    starts: Ints, first: int, stop: int, weights: Floats, responses: Floats, totals: Floats
+) -> None:
     has_ties = len(starts) - 1 < len(weights)
     for kind in range(len(totals)):
         if not has_ties:
-            for row in range(len(weights)):
+            for row in range(np.uint64(first), np.uint64(stop)):
                 totals[kind, row] = weights[row] * (responses[kind - 1, row] if kind > 0 else 1.0)
             continue
-        row = 0
-        for site in range(len(starts) - 1):
+        for site in range(first, stop):
             total = 0.0
-            while row < starts[site + 1]:
+            for row in range(starts[site], starts[site + 1]):
                 total += weights[row] * (responses[kind - 1, row] if kind > 0 else 1.0)
-                row += 1
             totals[kind, site] = total

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from nearfit.regression.median import median
 from nearfit.runtime.arrays import Floats
 
 MOST_ROWS = 2**15
@@ -17,10 +18,10 @@ _MARGIN = 8.5
 def find_cycle(x: Floats, residuals: Floats) -> float | None:
     """The period of a clear peak in the periodogram of residuals that should be white."""
     n = len(x)
-    steps = np.diff(x)
+    steps = x[1:] - x[:-1]
     if n < _FEWEST_ROWS or not steps.any():
         return None
-    step = max(float(np.median(steps[steps > 0])), (x[-1] - x[0]) / (4 * n))
+    step = max(median(steps[steps > 0]), (x[-1] - x[0]) / (4 * n))
     cells = np.bincount(np.rint((x - x[0]) / step).astype(np.int64), residuals)
     if len(cells) < _FEWEST_ROWS:
         return None
@@ -30,7 +31,9 @@ def find_cycle(x: Floats, residuals: Floats) -> float | None:
     per_cycle = size / len(cells)
     n_blocks = max(int(len(power) / per_cycle) // _FREQUENCIES_PER_BLOCK, 1)
     by_block = power[: len(power) // n_blocks * n_blocks].reshape(n_blocks, -1)
-    background = np.median(by_block[:, :: int(per_cycle)], axis=1) / math.log(2)
+    ordered = np.sort(by_block[:, :: int(per_cycle)])
+    middle = ordered.shape[1] // 2
+    background = (ordered[:, middle] + ordered[:, -1 - middle]) / (2 * math.log(2))
     background = np.maximum(background, background.mean())
     ratios = (by_block / (background[:, None] + 1e-300)).ravel()
     ratios[: int(_FEWEST_CYCLES * per_cycle)] = 0.0

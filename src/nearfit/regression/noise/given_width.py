@@ -5,7 +5,6 @@ line, whenever they look unlike the textbook's noise, the automatic curve is ask
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,19 +67,18 @@ def find_noise(evidence: Evidence, y: Floats, fitted: Floats) -> Noise:
     noise, binary = _measure(evidence, values), is_binary(family, y, weights)
     if not np.abs(values).max() > _ROUNDING * np.abs(y).max() or math.isnan(noise.variance):
         return textbook_noise(evidence, y, fitted)
-    rows = evenly_spaced(len(y), variance.MOST_ROWS)
-    retained = np.clip(1 - 2 * diagnostics.leverages[rows] + diagnostics.squared_norms[rows], 0, 1)
-    residuals = variance.Residuals(
-        values[rows], retained, evidence.columns[rows], fitted[rows], weights[rows]
-    )
+    retained = (1 - 2 * diagnostics.leverages + diagnostics.squared_norms).clip(0.0, 1.0)
+    residuals = variance.Residuals(values, retained, evidence.columns, fitted, weights)
+    if len(y) > variance.MOST_ROWS:
+        residuals = residuals.take(evenly_spaced(len(y), variance.MOST_ROWS))
     found = Noise() if binary else model_dispersion(residuals, family)
     if _needs_second_opinion(evidence, found, y, values):
         found = _ask_automatic_curve(evidence, y, fitted)
     elif family is GAUSSIAN:
         found = variance.with_shape(found, residuals)
     if found.has_textbook_variance and family is GAUSSIAN:
-        found = replace(
-            noise, quantiles=found.quantiles if found.misfit < 0.1 * noise.variance else None
+        found = noise._replace(
+            quantiles=found.quantiles if found.misfit < 0.1 * noise.variance else None
         )
     return found
 
@@ -110,7 +108,7 @@ def _ask_automatic_curve(evidence: Evidence, y: Floats, fitted: Floats) -> Noise
         return curve.noise
     closer = np.interp(rows.x, curve.bins.x, curve.blend.fits)
     misfit = np.mean((y - fitted) ** 2) - np.mean((y - closer) ** 2)
-    return replace(curve.noise, misfit=max(float(misfit), 0.0))
+    return curve.noise._replace(misfit=max(float(misfit), 0.0))
 
 
 def sorted_rows(sites: Sites, y: Floats, weights: Floats) -> SortedRows:

@@ -5,7 +5,6 @@ s**2 / weight. For the other families this describes Pearson residuals, and s**2
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,14 +58,13 @@ class Weighting(NamedTuple):
         return self.share / weights + self.offset
 
 
-@dataclass(frozen=True, kw_only=True)
-class Noise:
+class Noise(NamedTuple):
     """A model of the noise of one response."""
 
     variance: float = 1.0
     degrees_of_freedom: float = math.inf
     """Of the estimate of the variance, for the t quantile of a band."""
-    weighting: Weighting = Weighting()  # noqa: RUF009
+    weighting: Weighting = Weighting()
     trends: tuple[Trend, ...] = ()
     correlation: Correlation | None = None
     quantiles: Floats | None = None
@@ -80,7 +78,12 @@ class Noise:
 
     def variances(self, X: Floats, fitted: Floats, weights: Floats) -> Floats:
         """The variance of rows at `X` that have these fits and weights."""
-        return self.variance * self.weighting.factors(weights) * self.trend_factors(X, fitted)
+        return self.variance * self.factors(X, fitted, weights)
+
+    def factors(self, X: Floats, fitted: Floats, weights: Floats) -> Floats:
+        """The same, in units of `variance`."""
+        factors = self.weighting.factors(weights)
+        return factors * self.trend_factors(X, fitted) if self.trends else factors
 
     def trend_factors(self, X: Floats, fitted: Floats) -> Floats:
         """The product of the trends at each row."""

@@ -22,7 +22,7 @@ CRITICAL_DEVIANCE = 8.0
 """What correlation must gain over independence."""
 FEWEST_SITES = 30
 _RUN_LENGTH, _MOST_RUNS = 400, 3
-_DETRENDING = 21
+_MOVING_MEAN = np.full(21, 1 / 21)
 _HINT = 1.5
 # A rough signal in white noise fits correlated noise about as well. Signals are taken to be smooth,
 # so a degree of freedom costs more here than in AIC.
@@ -50,28 +50,33 @@ def find_correlation(rows: SortedRows) -> Correlation | None:
         return None
     length = rows.n_sites if rows.n_sites <= UNBINNED_SITES else _RUN_LENGTH
     n_runs = min(math.ceil(rows.n_sites / length), _MOST_RUNS)
-    starts = evenly_spaced(rows.n_sites - length + 1, n_runs)
+    starts = evenly_spaced(rows.n_sites - length + 1, n_runs).tolist()
     runs = [_site_means(rows, start, start + length) for start in starts]
     if sum(_hint(run.y) for run in runs) < _HINT * math.sqrt(len(runs)):
         return None
-    verdicts = sorted((_judge(run) for run in runs), key=lambda verdict: verdict.gain)
-    middle = verdicts[len(verdicts) // 2]
-    return middle.correlation if middle.gain * len(runs) > CRITICAL_DEVIANCE else None
+    # The run with the median gain decides, so the judging stops once most runs have failed.
+    verdicts, needed = list[_Verdict](), CRITICAL_DEVIANCE / len(runs)
+    for run in runs:
+        verdicts.append(_judge(run, needed))
+        if sum(verdict.correlation is None for verdict in verdicts) > len(runs) // 2:
+            return None
+    return sorted(verdicts, key=lambda verdict: verdict.gain)[len(runs) // 2].correlation
 
 
 def _site_means(rows: SortedRows, first: int, stop: int) -> SortedRows:
     starts = rows.site_starts[first : stop + 1]
-    means = np.add.reduceat(rows.y[: starts[-1]], starts[:-1]) / np.diff(starts)
+    means = np.add.reduceat(rows.y[: starts[-1]], starts[:-1]) / (starts[1:] - starts[:-1])
     return SortedRows(rows.x[starts[:-1]], means, np.ones(len(means)), np.arange(len(means) + 1))
 
 
 def _hint(y: Floats) -> float:
     """A quick z score of the likeness of neighbours about a moving mean."""
-    mean = np.ones(_DETRENDING) / _DETRENDING
+    reach = len(_MOVING_MEAN) // 2
     # The second pass takes out the curvature that the first leaves.
     for _ in range(2):
-        y = y - np.convolve(np.pad(y, _DETRENDING // 2, "reflect"), mean, "valid")
-    return neighbor_likeness(y, expected=-1.5 / _DETRENDING)
+        reflected = np.concatenate([y[reach:0:-1], y, y[-2 : -reach - 2 : -1]])
+        y = y - np.correlate(reflected, _MOVING_MEAN)
+    return neighbor_likeness(y, expected=-1.5 / len(_MOVING_MEAN))
 
 
 def neighbor_likeness(residuals: Floats, expected: float = 0.0) -> float:
@@ -81,7 +86,8 @@ def neighbor_likeness(residuals: Floats, expected: float = 0.0) -> float:
     return float(excess / (math.sqrt(products @ products) + 1e-300))
 
 
-def _judge(run: SortedRows, *, may_cycle: bool = True) -> _Verdict:
+def _judge(run: SortedRows, needed: float, *, may_cycle: bool = True) -> _Verdict:
+    """The correlation of a run, if it gains the `needed` deviance and has no other cause."""
     n, ones = len(run.x), run.weights
     candidates = Candidates(Points(run.x, run.y, ones, independent(ones)), Style(degrees=(1, 2)))
     residuals = run.y - candidates.fits.reshape(-1, n)
@@ -98,12 +104,16 @@ def _judge(run: SortedRows, *, may_cycle: bool = True) -> _Verdict:
     innovations = own[1:] - lag_one[best] * own[:-1]
     if may_cycle and (period := find_cycle(run.x[1:], innovations)):
         rest = run.y - own + without_cycle(run.x, own, period)
-        return _judge(run._replace(y=rest), may_cycle=False)
+        return _judge(run._replace(y=rest), needed, may_cycle=False)
     gain = float(white.min() - red[best])
     if traces[white.argmin()] > n / 6:
         gain += _COST_OF_ROUGHNESS
     about_trend = residuals[np.where(traces < max(n / 25, 2.5), red, np.inf).argmin()]
-    if gain <= 0 or _oscillates(about_trend) or _is_from_features(run, innovations, lag_one[best]):
+    if (
+        gain <= needed
+        or _oscillates(about_trend)
+        or _is_from_features(run, innovations, lag_one[best])
+    ):
         return _Verdict(0.0)
     steps = Steps.of(run, np.arange(n))
     return _Verdict(gain, fit_correlation(own, steps, traces[best], is_pure=True).correlation)

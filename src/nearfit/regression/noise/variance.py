@@ -5,8 +5,6 @@ samples, and must be large enough to matter.
 """
 
 import math
-from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,13 +12,15 @@ import numpy as np
 from nearfit.regression.choice.blend import Candidates, Points, Style, independent
 from nearfit.regression.noise.model import FITTED, NORMAL_SCORES, Noise, Trend, Weighting
 from nearfit.runtime.arrays import Flags, Floats, Ints
+from nearfit.runtime.jit import jit
 
 MOST_ROWS = 20_000
 """A sample of this many rows settles the variance to about 1%."""
 _FEWEST_ROWS = 20
 _MOST_BINS, _FEWEST_IN_BIN, _FEWEST_IN_END_BIN = 64, 3, 4
-# The 99.9% points of chi-square with these degrees of freedom.
-_N_WAVES, _CRITICAL = np.array([1, 2, 4, 8]), np.array([10.8, 13.8, 18.5, 26.1])
+# The test looks at the first 1, 2, 4 and 8 waves. After each wave, this is the 99.9% point of
+# chi-square for the next of those numbers.
+_CRITICAL = (10.8, 13.8, 18.5, 18.5, 26.1, 26.1, 26.1, 26.1)
 _SMALLEST_TREND = 0.04
 _WEIGHTS_CRITICAL, _SHAPE_CRITICAL = 9.0, 16.0
 _SCORING_STEPS = 3
@@ -36,7 +36,7 @@ class Residuals(NamedTuple):
     fitted: Floats
     weights: Floats
 
-    def take(self, rows: Flags) -> "Residuals":
+    def take(self, rows: Flags | Ints) -> "Residuals":
         return Residuals(*(part[rows] for part in self))
 
     def standardize(self, noise: Noise) -> Floats:
@@ -46,35 +46,36 @@ class Residuals(NamedTuple):
 
 def rescale(noise: Noise, residuals: Residuals) -> Noise:
     """The same model, with the variance that the residuals show."""
-    squares = residuals.standardize(replace(noise, variance=1.0)) ** 2
+    factors = noise.factors(residuals.X, residuals.fitted, residuals.weights)
     n_free = float(residuals.retained.sum())
-    variance = squares.sum() / n_free if n_free > 1e-6 else math.nan
-    return replace(noise, variance=max(float(variance), 1e-300), degrees_of_freedom=n_free)
+    variance = (
+        residuals.values @ (residuals.values / factors) / n_free if n_free > 1e-6 else math.nan
+    )
+    return noise._replace(variance=max(float(variance), 1e-300), degrees_of_freedom=n_free)
 
 
 def model_variance(residuals: Residuals) -> Noise:
     """The weighting and trends that residuals clearly show. They are taken to be independent."""
-    noise = Noise()
-    if residuals.retained.sum() < _FEWEST_ROWS or not residuals.values.any():
-        return rescale(noise, residuals)
-    noise = rescale(replace(noise, weighting=find_weighting(residuals)), residuals)
+    if residuals.retained.sum() < _FEWEST_ROWS or not np.count_nonzero(residuals.values):
+        return rescale(Noise(), residuals)
+    noise = rescale(Noise(weighting=find_weighting(residuals)), residuals)
     columns = list(enumerate(residuals.X.T))
     if len(columns) > 1:
         columns.insert(0, (FITTED, residuals.fitted))
     n_parameters = 1.0
     for column, along in columns:
-        order = np.argsort(along, kind="stable")
+        order = along.argsort(kind="stable")
         standardized, retained = residuals.standardize(noise)[order], residuals.retained[order]
         if found := _find_trend(column, along[order], standardized, retained):
-            noise = rescale(replace(noise, trends=(*noise.trends, found.trend)), residuals)
+            noise = rescale(noise._replace(trends=(*noise.trends, found.trend)), residuals)
             n_parameters += found.degrees_of_freedom - 1
-    return replace(noise, degrees_of_freedom=noise.degrees_of_freedom / n_parameters)
+    return noise._replace(degrees_of_freedom=noise.degrees_of_freedom / n_parameters)
 
 
 def find_weighting(residuals: Residuals) -> Weighting:
     """Variances of 1 / weight, of that plus a constant, or of a constant alone, by likelihood."""
     weights, retained = residuals.weights, residuals.retained
-    if weights.min() == weights.max():
+    if not np.count_nonzero(weights != weights[0]):
         return Weighting()
     typical = 1 / float(np.median(weights))
     options = [Weighting(), Weighting(0.0, typical)]
@@ -103,15 +104,14 @@ def _find_trend(
 ) -> _FoundTrend | None:
     """The log variance as a smooth of the squares, by local scoring."""
     n = len(along)
-    starts = np.linspace(0, n, min(_MOST_BINS, n // _FEWEST_IN_BIN) + 1).astype(np.int64)[:-1]
-    starts = np.unique(np.searchsorted(along, along[starts]))
-    counts = np.diff(starts, append=n)
-    sizes = np.abs(standardized) / np.sqrt(np.maximum(retained, 0.1))
-    if not _is_uneven(sizes, starts, counts):
+    n_bins = min(_MOST_BINS, n // _FEWEST_IN_BIN)
+    starts = along.searchsorted(along[np.arange(0, n * n_bins, n) // n_bins])
+    if not _is_uneven(standardized, retained, starts):
         return None
+    starts = np.unique(starts)
     # A long tail of x holds few rows but much of the trend, so its bins are small and far apart.
     from_ends = _FEWEST_IN_END_BIN * 2 ** np.arange(
-        int(math.log2(max(counts.mean() / _FEWEST_IN_END_BIN, 1)))
+        int(math.log2(max(n / len(starts) / _FEWEST_IN_END_BIN, 1)))
     )
     starts = np.unique(
         np.searchsorted(along, along[np.concatenate([starts, from_ends, n - from_ends])])
@@ -134,23 +134,43 @@ def _find_trend(
     return _FoundTrend(Trend(column, knots, logs), float(blend.leverages.sum()))
 
 
-def _is_uneven(sizes: Floats, starts: Ints, counts: Ints) -> bool:
-    """Neyman's smooth test, on absolute residuals so that heavy tails do not set it off."""
-    if len(starts) < 2 or sizes.std() == 0:
-        return False
-    explained = np.cumsum((np.add.reduceat(sizes, starts) @ _waves(tuple(counts.tolist()))) ** 2)
-    statistics = explained[np.minimum(_N_WAVES, len(explained)) - 1] / sizes.var()
-    matters = explained[-1] / len(sizes) > (_SMALLEST_TREND * sizes.mean()) ** 2
-    return bool(matters and np.any(statistics > _CRITICAL))
+@jit
+def _is_uneven(standardized: Floats, retained: Floats, starts: Ints) -> bool:
+    """Neyman's smooth test, on absolute residuals so that heavy tails do not set it off.
 
-
-@lru_cache(maxsize=256)
-def _waves(counts: tuple[int, ...]) -> Floats:
-    """Orthonormal contrasts of the sums of bins with these counts. Groups often share them."""
-    roots, ends = np.sqrt(counts)[:, None], np.cumsum(counts)
-    ranks = (ends - np.array(counts) / 2) / ends[-1]
-    waves = np.cos(np.pi * ranks[:, None] * np.arange(min(_N_WAVES[-1] + 1, len(counts))))
-    return np.linalg.qr(waves * roots)[0][:, 1:] / roots
+    The waves are cosines of the bins' ranks. They are polynomials in the first of them, so a
+    three-term recurrence makes them orthonormal. Where rows tie, some bins are empty.
+    """
+    n, n_bins = len(standardized), len(starts)
+    counts, sums, cosines = np.empty(n_bins), np.empty(n_bins), np.empty(n_bins)
+    wave, previous = np.empty(n_bins), np.empty(n_bins)
+    total = squares = 0.0
+    for own in range(n_bins):
+        start, stop = starts[own], starts[own + 1] if own + 1 < n_bins else n
+        counts[own], sums[own], wave[own], previous[own] = stop - start, 0.0, n**-0.5, 0.0
+        cosines[own] = math.cos(math.pi * (start + stop) / (2 * n))
+        for row in range(start, stop):
+            size = abs(standardized[row]) / math.sqrt(max(retained[row], 0.1))
+            sums[own], total, squares = sums[own] + size, total + size, squares + size * size
+    mean = total / n
+    variance, explained, norm, is_clear = squares / n - mean * mean, 0.0, 0.0, False
+    for critical in _CRITICAL:
+        center = squared_norm = projection = 0.0
+        for own in range(n_bins):
+            center += counts[own] * cosines[own] * wave[own] ** 2
+        for own in range(n_bins):
+            following = (cosines[own] - center) * wave[own] - norm * previous[own]
+            previous[own], wave[own] = wave[own], following
+            squared_norm += counts[own] * following * following
+        if squared_norm < 1e-20:
+            break
+        norm = math.sqrt(squared_norm)
+        for own in range(n_bins):
+            wave[own] /= norm
+            projection += sums[own] * wave[own]
+        explained += projection * projection
+        is_clear |= explained > critical * variance
+    return is_clear and explained / n > (_SMALLEST_TREND * mean) ** 2
 
 
 def with_shape(noise: Noise, residuals: Residuals) -> Noise:
@@ -161,9 +181,10 @@ def with_shape(noise: Noise, residuals: Residuals) -> Noise:
     if n < _FEWEST_ROWS or not noise.variance > 1e-290:
         return noise
     values = residuals.standardize(noise) / np.sqrt(np.maximum(residuals.retained, 0.1))
-    centered = (values - values.mean()) / (values.std() or 1.0)
+    centered = values - values.sum() / n
     squares = centered * centered
-    skewness, kurtosis = squares @ centered / n, squares @ squares / n - 3
+    spread = math.sqrt(centered @ centered / n) or 1.0
+    skewness, kurtosis = squares @ centered / n / spread**3, squares @ squares / n / spread**4 - 3
     n_independent = n / (noise.correlation.long_run_factor if noise.correlation else 1.0)
     if min(n_independent, 2000) * (skewness**2 / 6 + kurtosis**2 / 24) < _SHAPE_CRITICAL:
         return noise
@@ -172,4 +193,4 @@ def with_shape(noise: Noise, residuals: Residuals) -> Noise:
     scores = np.concatenate([np.clip(NORMAL_SCORES, -last, last), [-last / 2, last / 2]])
     *inside, low, high = np.interp(ndtr(scores) * (n + 1) - 1, np.arange(n), np.sort(values))
     slopes = np.where(NORMAL_SCORES < 0, low - inside[0], inside[-1] - high) / (last / 2)
-    return replace(noise, quantiles=inside + slopes * (NORMAL_SCORES - scores[:-2]))
+    return noise._replace(quantiles=inside + slopes * (NORMAL_SCORES - scores[:-2]))
