@@ -221,6 +221,17 @@ LAYOUTS = {
         "TIME,CH1",
         1,
     ),
+    "NIST": (
+        "Certified Values:\n\n   Certified Residual\n   Standard Deviation  1.5E-05\n\n"
+        "Data:  Instrument    Weight\n" + rows("   1    {y}"),
+        unnamed(2),
+        1,
+    ),
+    "a title with a word for each column": (
+        "Sample test results\n" + rows("{year} {t} {y}"),
+        unnamed(3),
+        2,
+    ),
     "Touchstone": ("! Made by VNA\n! freq re im\n" + rows("{t} 0.5 {y}"), unnamed(3), 2),
     "R table": ('"x" "y" "g"\n' + rows('"{year}" {t} {y} "a b"'), "column1,x,y,g", 2),
     "R table with commas": ('"x","y"\n' + rows('"{i}",{t},{y}'), "column1,x,y", 2),

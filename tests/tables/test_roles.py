@@ -30,6 +30,9 @@ COLUMNS = {
     "times": np.sort(_random.random(N)),
     "accel": _random.normal(size=N),
     "bought": _random.choice(["Yes", "No"], N),
+    "index": np.r_[np.arange(25), np.arange(35)],
+    "idx": _random.permutation(np.r_[np.arange(25), np.arange(35)]),
+    "Subject": np.repeat([308, 309, 330, 331, 352, 372], 10),
 }
 
 
@@ -68,6 +71,8 @@ def joined(columns):
         ("id,age,price,bought", "age,price", "bought"),
         ("date,accel,bought", "date", "accel"),
         ("date,bought", "date", "bought"),
+        ("index,times,accel", "times", "accel"),
+        ("age,accel,Subject", "age", "accel"),
     ],
 )
 def test_the_default_curve(table, names, x, y):
@@ -98,6 +103,23 @@ def test_excluded_columns(table):
 
 def test_a_closing_counter_is_not_the_label(table):
     assert roles.label_column(table("accel,grid,n")).name == "grid"
+
+
+def test_a_closing_subject_is_the_label(table):
+    assert roles.label_column(table("accel,grid,Subject")).name == "Subject"
+
+
+def test_a_price_index_is_a_measurement(read):
+    prices = 100 + np.arange(N) * 7 % 40
+    frame = pd.DataFrame({"times": COLUMNS["times"], "accel": COLUMNS["accel"], "index": prices})
+    assert joined(roles.curve_columns(read(frame.to_csv()), None, None).responses) == "index"
+
+
+@pytest.mark.parametrize(("names", "y"), [("y,x", "y"), ("y,x1,x2", "y"), ("x,y,z", "z")])
+def test_a_y_before_its_x_is_the_response(read, random, names, y):
+    columns = names.split(",")
+    frame = pd.DataFrame(random.random((9, len(columns))), columns=columns)
+    assert joined(roles.curve_columns(read(frame.to_csv()), None, None).responses) == y
 
 
 def test_a_model_without_names_takes_a_counter_only_if_it_needs_one(table):

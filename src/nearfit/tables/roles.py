@@ -18,9 +18,11 @@ from nearfit.tables.wording import list_names
 
 # These match a name in lower case, with single spaces between its words.
 _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uid|uuid)|id .*|#|(row|user|patient|subject|sample)id")
+_INDEX_NAME = re.compile(r"index|idx|rownames|(level|unnamed)( \d+)+")
+_PERSON_NAME = re.compile(r"(subject|patient|participant|respondent)( (no|nr|num|number|code|#))?")
 _SERIAL_NAME = re.compile(
-    r"(.* )?(no|nr|num|number|code|key|#)|index|idx|row|rownames|obs|observation|record|serial"
-    r"|case|sample|subject|patient|participant|respondent|序号|编号"
+    r"(.* )?(no|nr|num|number|code|key|#)|row|obs|observation|record|serial|case|sample|序号|编号"
+    f"|{_INDEX_NAME.pattern}|{_PERSON_NAME.pattern}"
 )
 _AXIS_NAME = re.compile(
     r"(t|time|year|yr|yyyy|quarter|month|week|day|hour|minute|second|wavelength|wavenumber)s?( .*)?"
@@ -101,9 +103,15 @@ def _role_of_numbers(table: Table, position: int) -> Role:
         return Role.AXIS if _AXIS_NAME.fullmatch(name) else Role.COUNTER
     if _IDENTIFIER_NAME.fullmatch(name):
         return Role.IDENTIFIER
-    if _SERIAL_NAME.fullmatch(name) and len(np.unique(values)) >= 0.9 * len(values):
-        return Role.IDENTIFIER
-    return Role.MEASUREMENT
+    if not _SERIAL_NAME.fullmatch(name):
+        return Role.MEASUREMENT
+    distinct = np.unique(values)
+    if _INDEX_NAME.fullmatch(name) and _is_restarted_counter(values, distinct):
+        return Role.COUNTER
+    # A person can have many rows. With only two values, "patient" says who is one.
+    names_people = _PERSON_NAME.fullmatch(name) and len(distinct) > 2
+    is_nearly_distinct = len(distinct) >= 0.9 * len(values)
+    return Role.IDENTIFIER if names_people or is_nearly_distinct else Role.MEASUREMENT
 
 
 def _are_whole(values: np.ndarray) -> bool:
@@ -118,6 +126,14 @@ def _is_counter(whole_numbers: np.ndarray) -> bool:
     if n < _FEWEST_UNORDERED_ROWS:
         return spread == n - 1 and _is_monotonic(whole_numbers)
     return n - 1 <= spread < 2 * n - 2 and _are_distinct(whole_numbers)
+
+
+def _is_restarted_counter(whole_numbers: np.ndarray, distinct: np.ndarray) -> bool:
+    """Whether the numbers counted the rows of tables that were since joined or resampled."""
+    if 2 * np.sum(np.diff(whole_numbers) == 1) >= len(whole_numbers):
+        return True
+    is_dense = 2 * len(distinct) > distinct[-1] - distinct[0] and 0 <= distinct[0] < 10
+    return bool(is_dense and len(distinct) >= _FEWEST_UNORDERED_ROWS)
 
 
 def _are_distinct(values: np.ndarray) -> bool:
@@ -194,11 +210,14 @@ def curve_columns(
 
 
 def _default_response(table: Table, free: _FreeColumns, needs_x: bool) -> list[Column]:
-    """An array called y, or else the last column of measurements or of answers."""
+    """An array called y, a y that stands before its x, or the last measurements or answers."""
     arrays = [table.columns[i] for i in table.arrays if table.names[i] in ("y", "Y")]
     if arrays:
         return arrays[:1]
     measurements = free.having(Role.MEASUREMENT)
+    named_y = [column for column in measurements if column.name in ("y", "Y")]
+    if named_y and re.fullmatch(r"[xX]\d*", measurements[-1].name):
+        return named_y[:1]
     has_axis = bool(free.having(Role.DATE, Role.AXIS))
     last = table.columns[-1]
     # In a time series, a closing yes or no is a flag on the measurements.
@@ -282,17 +301,21 @@ def label_column(table: Table) -> Column:
     if named is not None and named.name.lower() != "y":
         return named
     texts = free.having(Role.TEXT, Role.YES_NO, Role.IDENTIFIER)
-    repeated = [
-        column
-        for column in texts
-        if column.kind == "text" and 2 <= len(column.cells.unique()) <= len(table) / 2
-    ]
+    repeated = [column for column in texts if column.kind == "text" and _repeats(column)]
     if len(repeated) > 1:
         names = list_names([column.name for column in repeated])
         raise InputError(f"The classes could be in {names}. Choose with ", Setting("labels"), ".")
     if repeated:
         return repeated[0]
-    return named or (free.having(Role.MEASUREMENT, Role.TEXT, Role.YES_NO) or table.columns)[-1]
+    # A person with several rows can be a class, as in recognising speakers or faces.
+    people = [c for c in free.roles if _PERSON_NAME.fullmatch(_words_of(c.name)) and _repeats(c)]
+    usable = {*people, *free.having(Role.MEASUREMENT, Role.TEXT, Role.YES_NO)}
+    candidates = [column for column in free.roles if column in usable]
+    return named or (candidates or table.columns)[-1]
+
+
+def _repeats(column: Column) -> bool:
+    return 2 <= len(column.cells.unique()) <= len(column.cells) / 2
 
 
 def model_columns(

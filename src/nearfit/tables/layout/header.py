@@ -191,11 +191,19 @@ def _find_header(head: Head, start: int, is_certain: bool | None) -> int | None:
 def _rank(head: Head, i: int) -> int:
     """How many of the columns a row of words would name."""
     names = _names_in(head, i) if head.is_words(i) and not head.is_comment(i) else None
-    if not names:
+    if not names or any(is_value(names[j]) for j in head.numeric if j < len(names)):
+        return 0
+    if head.is_spaced and _is_sentence(head.lines[i].strip()):
         return 0
     # pandas and R leave the column of row names unnamed.
     has_row_names = not names[0] and all(names[1:])
     return min(len(set(names) if has_row_names else set(names) - {""}), head.n_filled)
+
+
+def _is_sentence(line: str) -> bool:
+    """Whether a line reads as a title, such as "Monthly mean temperature", and not as names."""
+    is_plain_words = re.fullmatch(r"[A-Z][a-z]+(?: [a-z]{2,})+", line)
+    return bool(is_plain_words and _PROSE.search(line))
 
 
 def _header_of_words(head: Head, above: list[int]) -> int | None:
