@@ -28,5 +28,7 @@ def inverse_permutation(order: Ints) -> Ints:
 
 def complete_rows(X: Floats) -> Flags:
     """Which rows have no NaN."""
-    is_missing = np.isnan(X[:, 0]) if X.shape[1] == 1 else np.isnan(X).any(axis=1)
-    return np.asarray(~is_missing)
+    # NumPy is slow to reduce along short rows, and gaps are usually few.
+    is_complete = np.ones(len(X), dtype=bool)
+    is_complete[np.flatnonzero(np.isnan(X)) // X.shape[1]] = False
+    return is_complete

@@ -12,6 +12,7 @@ FAR_VALUES = (
     "Some values are so much larger than the rest that distances cannot be measured. If they mark "
     "missing data, leave their rows out; otherwise rescale the column or take its logarithm."
 )
+_VALUES_PER_BLOCK = 400_000
 
 
 class NearfitWarning(UserWarning):
@@ -58,7 +59,14 @@ def is_auto(value: Any) -> bool:
 
 def check_magnitude(values: Any) -> None:
     """Refuse an array with values so large that their squares could overflow."""
-    if values.size and _largest_size(values) > 1e100:
+    # The command line's help imports this module, and should not wait for NumPy.
+    from nearfit.runtime.threads import blocks, map_blocks
+
+    if not values.size:
+        return
+    stored = values.data if hasattr(values, "nnz") else values
+    parts = blocks(len(stored), _VALUES_PER_BLOCK * len(stored) // stored.size)
+    if max(map_blocks(lambda part: _largest_size(stored[part]), parts, "Checking")) > 1e100:
         raise InputError(FAR_VALUES)
 
 
@@ -67,8 +75,7 @@ def _largest_size(values: Any) -> float:
     largest = max(float(values.max()), -float(values.min()))
     if not math.isnan(largest):
         return largest
-    stored = values.data if hasattr(values, "nnz") else values
-    known = stored[stored == stored]
+    known = values[values == values]
     return _largest_size(known) if known.size else 0.0
 
 

@@ -24,6 +24,7 @@ Kind = Literal["number", "date", "duration", "text", "empty"]
 _PERHAPS_NOT_A_NUMBER = r"\d+[dDeE]\d+|\(\d+\)|[\d ]+ \d+|\+\d+"
 _YES, _NO = "(?i:yes|y|true|t)", "(?i:no|n|false|f)"
 _LARGEST_EXACT_FLOAT = 2**53
+_FIRST_CELLS = 20
 
 
 class Column:
@@ -38,6 +39,7 @@ class Column:
         """Whether a command has asked for its numbers."""
         self.is_text = pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
         self._table = table
+        self._normalized_by_mark: dict[str, pa.Array] = {}
 
     # What the column holds
 
@@ -170,9 +172,9 @@ class Column:
         elif self._plain is not None:
             values = self._plain
         else:
-            decimal = "," if self.evidence[","] else "."
-            values = numerals.to_floats(numerals.normalize(self._unflagged, decimal))
-        return values[np.isfinite(values)]
+            values = numerals.to_floats(self._normalized("," if self.evidence[","] else "."))
+        is_finite = np.isfinite(values)
+        return values if is_finite.all() else values[is_finite]
 
     def labels(self) -> np.ndarray:
         """The cells as text, with None where they are empty. "None" or "NA" can name a class."""
@@ -234,6 +236,8 @@ class Column:
     def _plain(self) -> Any:
         """The values, if every cell is written as a program would write it; else None."""
         try:
+            # Arrow reads every cell before it fails, and is slow at those that it cannot read.
+            as_floats(self._unflagged[:_FIRST_CELLS])
             return as_floats(self._unflagged)
         except pa.ArrowInvalid:
             return None
@@ -245,10 +249,15 @@ class Column:
     def _normalize(self) -> pa.Array | None:
         """The numbers with decimal points, or None if they depend on a mark that is unclear."""
         decimal = self._table.convention("decimal", self)
-        normalized = numerals.normalize(self._unflagged, decimal or ".")
-        if decimal is None and not normalized.equals(numerals.normalize(self._unflagged, ",")):
+        normalized = self._normalized(decimal or ".")
+        if decimal is None and not normalized.equals(self._normalized(",")):
             return None
         return normalized
+
+    def _normalized(self, decimal: str) -> pa.Array:
+        if decimal not in self._normalized_by_mark:
+            self._normalized_by_mark[decimal] = numerals.normalize(self._unflagged, decimal)
+        return self._normalized_by_mark[decimal]
 
     def _stored_numbers(self) -> Floats:
         if self.kind == "empty":
@@ -355,7 +364,7 @@ def _kind_of_type(stored: pa.DataType) -> Kind:
 
 def _all_match(cells: pa.Array, pattern: str) -> bool:
     """The first few cells spare most columns the search of all."""
-    return bool(matches(cells[:20], pattern).all() and matches(cells, pattern).all())
+    return bool(matches(cells[:_FIRST_CELLS], pattern).all() and matches(cells, pattern).all())
 
 
 def as_floats(cells: pa.Array) -> Floats:

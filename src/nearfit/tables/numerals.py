@@ -70,18 +70,18 @@ def normalize(cells: pa.Array, decimal: str) -> pa.Array:
     """The numbers with their digits as typed, a decimal point and no other marks; else null."""
     cells = pc.if_else(matches(cells, _NUMBER_BY_MARK[decimal]), cells, None)
     thousands = "," if decimal == "." else "."
-    for old, new in [
-        (f"^(?:{_ACCOUNTING_ZERO})$", "0"),
-        (f"[{thousands}{_SPACE}'’$€£¥₹+)]", ""),
-        ("[−–(]", "-"),
-        ("[dD]", "e"),
-        (",", "."),
-    ]:
-        cells = pc.replace_substring_regex(cells, old, new)
-    return cells
+    if pc.match_substring_regex(cells, rf"[^-\d{decimal}]").true_count:
+        for old, new in [
+            (f"^(?:{_ACCOUNTING_ZERO})$", "0"),
+            (f"[{thousands}{_SPACE}'’$€£¥₹+)]", ""),
+            ("[−–(]", "-"),
+            ("[dD]", "e"),
+        ]:
+            cells = pc.replace_substring_regex(cells, old, new)
+    return pc.replace_substring(cells, ",", ".")
 
 
 def to_floats(cells: pa.Array) -> Floats:
     """The values of normalised numbers, with NaN for null. A percentage counts hundredths."""
     values = pc.cast(pc.utf8_rtrim(cells, "%"), pa.float64()).to_numpy(zero_copy_only=False)
-    return np.where(matches(cells, ".*%"), values / 100, values)
+    return np.where(np.asarray(pc.ends_with(cells, "%").fill_null(False)), values / 100, values)

@@ -1,7 +1,6 @@
 """NumPy's and MATLAB's files, which hold one or several named arrays."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +19,7 @@ from nearfit.tables.wording import list_names
 _MAIN_NAMES = ("x", "data", "fea", "features", "images")
 _READABLE_KINDS = "fiubUSMm"
 _WIDEST_SIDE_ARRAY = 10
+_VALUES_PER_TILE, _FEWEST_ROWS_PER_TILE = 50_000, 256
 
 
 def read_npy(path: Path, options: ReadOptions, in_parts: bool) -> Iterator[Table]:
@@ -64,15 +64,21 @@ def _matlab_shapes(stream: BinaryIO) -> dict[str, tuple[int, ...]]:
     """The shape of each variable that is an array."""
     from scipy.io import matlab, whosmat
 
-    if matlab.matfile_version(stream)[0] == 0:
+    try:
         listed = whosmat(stream)
-    else:
-        # SciPy fails to list a whole file that has a string, a table or a datetime in it.
-        with warnings.catch_warnings(action="ignore"):
-            variables = matlab.varmats_from_mat(stream)
-        listed = [whosmat(own)[0] for name, own in variables if name not in ("", "None")]
+    except TypeError:
+        # SciPy cannot list a string, a table or a datetime, so each variable is listed alone.
+        listed = []
+        for _, variable in matlab.varmats_from_mat(stream):
+            with suppress(TypeError):
+                listed += whosmat(variable)
     others = ("struct", "object", "function", "opaque")
-    return {name: shape for name, shape, kind in listed if kind not in others}
+    # SciPy gives MATLAB's own nameless variable a name that no user's could have.
+    return {
+        name: shape
+        for name, shape, kind in listed
+        if kind not in others and not name.startswith("__")
+    }
 
 
 def _cell_array_as_text(array: Any) -> Any:
@@ -147,10 +153,16 @@ def _columns(name: str, array: Any) -> list[tuple[str, pa.Array]]:
         array = array.toarray()
     if array.dtype.kind == "S":
         array = np.char.decode(array, errors="replace")
-    columns = np.ascontiguousarray(array.reshape(len(array), width).T, _arrow_dtype(array.dtype))
+    columns = np.empty((width, len(array)), _arrow_dtype(array.dtype))
+    # A few rows at a time stay in cache while they are turned.
+    n_rows = max(_FEWEST_ROWS_PER_TILE, _VALUES_PER_TILE // width)
+    for start in range(0, len(array), n_rows):
+        columns[:, start : start + n_rows] = array[start : start + n_rows].reshape(-1, width).T
     names = [name] if width == 1 and name != "column" else [f"{name}{i + 1}" for i in range(width)]
+    # Arrow shares the memory unless it has to look for NaN and NaT, which it is slow at.
+    has_gaps = columns.dtype.kind in "fMm" and bool(np.isnan(columns).any())
     return [
-        (own, pa.array(column, from_pandas=True))
+        (own, pa.array(column, from_pandas=has_gaps))
         for own, column in zip(names, columns, strict=True)
     ]
 

@@ -22,6 +22,7 @@ from nearfit.tables.table import Table
 
 # Fewer numbers than this are a cover sheet's dates and counts, not a table.
 _FEWEST_VALUES = 6
+_STORED_TYPES = (float, int, datetime.date)
 _FORMULA_CELL = re.compile(
     rb'<c r="(?P<place>[A-Z]+(?P<row>\d+))"(?P<attributes>[^>]*)>\s*<f(?:[^>]*/>|[^<]*</f>)\s*'
     rb"(?:<v>(?P<value>[^<]*))?"
@@ -31,6 +32,7 @@ _FORMULA_CELL = re.compile(
 class _StoredCell(str):
     """The text of a cell that is stored as a number, a date or a truth value."""
 
+    __slots__ = ("value",)
     value: Any
 
 
@@ -130,7 +132,7 @@ def _as_cell(value: Any) -> str:
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(value.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"
-    if not isinstance(value, int | float | datetime.date):
+    if not isinstance(value, _STORED_TYPES):
         return str(value).strip()
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
         value = int(value)

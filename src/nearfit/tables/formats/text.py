@@ -190,6 +190,9 @@ def _read_blocks(
 
 def _check_quotes(rows: pa.ListArray, sep: str, first_number: int) -> None:
     """A stray quote, such as a ditto mark, would swallow the rows up to the next one."""
+    # Few files have a line break inside any cell, and one search of all their text shows that.
+    if b"\n" not in rows.values.buffers()[-1].to_pybytes():
+        return
     broken = pc.indices_nonzero(pc.match_substring_regex(rows.values, "\n"))
     number, mark = r"-?\d[\d.]*", " +" if sep == " " else re.escape(sep)
     holds_row = rf"(?s).*\n(?:[^\n]*{mark})?{number}{mark}{number}.*"
