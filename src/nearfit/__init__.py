@@ -6,6 +6,8 @@ import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nearfit.runtime.garbage import paused_collection
+
 if TYPE_CHECKING:
     from nearfit import datasets, plot, quality
     from nearfit.curves import smooth
@@ -63,7 +65,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'nearfit' has no attribute {name!r}")
-    module = import_module(f"nearfit.{_HOMES.get(name, name)}")
+    with paused_collection():
+        module = import_module(f"nearfit.{_HOMES.get(name, name)}")
     globals()[name] = getattr(module, name) if name in _HOMES else module
     return globals()[name]
 

@@ -3,8 +3,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import xarray as xr
+from sklearn.utils import validation
 
 import nearfit
+from nearfit.runtime.inputs import check_array
 
 X, FLAT = nearfit.datasets.swiss_roll(300)
 FRAME = pd.DataFrame(X, columns=list("abc"))
@@ -37,3 +39,27 @@ def test_functions_take_arrow_and_xarray(form):
     data = FORMS[form]()
     assert nearfit.intrinsic_dimension(data).dimension == nearfit.intrinsic_dimension(X).dimension
     assert nearfit.quality.trustworthiness(data, FLAT) == nearfit.quality.trustworthiness(X, FLAT)
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        np.ones((3, 2)),
+        np.ones((3, 2), int),
+        np.ones((2, 2)),
+        np.ones((3, 0)),
+        np.ones(3),
+        np.full((3, 2), np.nan),
+        np.full((3, 2), np.inf),
+    ],
+    ids=["plain", "integers", "short", "no columns", "flat", "nan", "inf"],
+)
+def test_check_array_agrees_with_scikit_learn(X):
+    def outcome(check):
+        try:
+            checked = check(X, dtype=np.float64, ensure_min_samples=3)
+        except ValueError as error:
+            return str(error)
+        return checked.dtype, checked.tolist()
+
+    assert outcome(check_array) == outcome(validation.check_array)

@@ -17,6 +17,7 @@ from nearfit.cli import apply, compare, demo, embed, recognize, smooth
 from nearfit.cli.flags import spell
 from nearfit.cli.results import say
 from nearfit.runtime import progress
+from nearfit.runtime.garbage import collect_seldom
 
 _GRACE_SECONDS = 1.5
 
@@ -61,6 +62,7 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     if arguments is None:
         _enforce_signals()
+        collect_seldom()
         arguments = sys.argv[1:]
     try:
         with warnings.catch_warnings():

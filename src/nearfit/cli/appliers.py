@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from nearfit.cli import predictions
-from nearfit.cli.predictions import NewColumns
-from nearfit.cli.samples import spread, stack
+from nearfit.cli.samples import name_axes, spread, stack
 from nearfit.runtime.arrays import complete_rows
 from nearfit.runtime.messages import InputError, Message, Setting
 from nearfit.tables import roles
 from nearfit.tables.table import Table
 from nearfit.tables.wording import count
+from nearfit.tables.write import NewColumns
 
 DEFAULT_THRESHOLD = 0.05
 
@@ -85,7 +84,7 @@ class _RowApplier(Applier):
 
 class _MapApplier(_RowApplier):
     def estimate(self, rows: Any, model: Any) -> NewColumns:
-        return predictions.name_axes(model.transform(rows))
+        return name_axes(model.transform(rows))
 
 
 class _ClassifierApplier(_RowApplier):

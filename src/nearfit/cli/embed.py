@@ -92,8 +92,7 @@ def embed(
     Adds the columns dim1, dim2 and so on.
     """
     import nearfit
-    from nearfit.cli.predictions import name_axes
-    from nearfit.cli.samples import load_samples, spread
+    from nearfit.cli.samples import load_samples, name_axes, spread
     from nearfit.maps import RowOptions, settings_for
     from nearfit.neighbors.metrics import Metric
     from nearfit.study.survey import survey

@@ -22,8 +22,10 @@ from nearfit.tables.options import ReadOptions
 from nearfit.tables.read import STANDARD_INPUT, read_table
 from nearfit.tables.table import Table
 from nearfit.tables.wording import count, list_names
+from nearfit.tables.write import NewColumns
 
 _SMALLEST_IMAGE_SIDE = 8
+_ROWS_PER_TILE, _COLUMNS_PER_TILE = 4096, 32
 
 
 @dataclass
@@ -195,12 +197,25 @@ def _complete(samples: Samples, needs_label: bool) -> Samples:
 
 def stack(columns: list[Column]) -> Floats:
     """Columns of numbers side by side."""
-    return np.ascontiguousarray(np.array([column.numbers() for column in columns], np.float64).T)
+    values = [column.numbers() for column in columns]
+    X = np.empty((len(values[0]), len(values)))
+    # A few columns of a few rows at a time stay in cache while they are turned.
+    for first in range(0, X.shape[1], _COLUMNS_PER_TILE):
+        group = values[first : first + _COLUMNS_PER_TILE]
+        for start in range(0, len(X), _ROWS_PER_TILE):
+            rows = slice(start, start + _ROWS_PER_TILE)
+            X[rows, first : first + len(group)] = np.array([own[rows] for own in group]).T
+    return X
 
 
 def spread(values: Any, kept: Flags) -> pa.Array:
     """Results for the kept rows, with gaps for the rest."""
     return pa.array(values).take(pa.array(np.cumsum(kept) - 1, mask=~kept))
+
+
+def name_axes(embedding: Any) -> NewColumns:
+    """An embedding as columns."""
+    return [(f"dim{i + 1}", values) for i, values in enumerate(np.asarray(embedding).T)]
 
 
 def describe_reading(path: Path, table: Table, n_rows: int | None = None) -> str:

@@ -1,7 +1,7 @@
 """The sections that show a map or a comparison."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -11,9 +11,11 @@ from nearfit.manifold.registry import METHODS
 from nearfit.plot.style import render
 from nearfit.report.page import Picture, Section, draw
 from nearfit.runtime.arrays import Floats
-from nearfit.study.comparison import Comparison
 from nearfit.study.ranking import describe_cell, first_choice, measure_of, title_of
 from nearfit.study.survey import Survey
+
+if TYPE_CHECKING:
+    from nearfit.study.comparison import Comparison
 
 _SHAPE_ERROR = (
     "The shape error is 0 when each part of the data keeps its shape and its neighbours, and a map "
@@ -37,7 +39,7 @@ def one_map(survey: Survey, figure: Any) -> list[Section]:
             f"{_SHAPE_ERROR} The least error wins, with a handicap for a map that is not in the "
             "data's own proportions, and a larger one for a failed rigid unfolding."
         )
-        sections.append(Section("Maps tried", text, table=_tidy(tried, title_of)))
+        sections.append(Section("Maps tried", text, table=_tidy(tried)))
     if choices.candidates and METHODS[result.method].follows_paths:
         tried = pd.DataFrame(choices.candidates)[["kind", "n_neighbors", "score"]]
         text = (
@@ -49,7 +51,7 @@ def one_map(survey: Survey, figure: Any) -> list[Section]:
     return sections
 
 
-def map_grids(table: Comparison, color: Any, key: str | None = None) -> list[Section]:
+def map_grids(table: "Comparison", color: Any, key: str | None = None) -> list[Section]:
     """For each size, a strip of maps for each method. `key` names what the colours show."""
     sections = []
     for size, rows in table.rows.items():
@@ -67,7 +69,7 @@ def map_grids(table: Comparison, color: Any, key: str | None = None) -> list[Sec
     return sections
 
 
-def map_strips(table: Comparison, size: int, color: Any) -> list[list[Picture]]:
+def map_strips(table: "Comparison", size: int, color: Any) -> list[list[Picture]]:
     """A strip of small maps for each method that has several, and one strip for the rest."""
     cells = table[table["n_samples"] == size]
     color = None if color is None else color[table.rows[size]]
@@ -102,9 +104,9 @@ def _small_map(row: pd.Series, embedding: Floats | None, color: Any, value: floa
     return draw(paint, describe_cell(row), 2.2, 3.0)._replace(detail=", ".join(details))
 
 
-def comparison_tables(table: Comparison) -> list[Section]:
+def comparison_tables(table: "Comparison") -> list[Section]:
     """The scores, and the time by stage."""
-    shown = _tidy(table, title_of)
+    shown = _tidy(table)
     times = [name for name in shown if name.endswith("seconds")]
     scores = Section(
         "Scores",
@@ -123,9 +125,9 @@ def comparison_tables(table: Comparison) -> list[Section]:
     return [scores, time]
 
 
-def _tidy(table: pd.DataFrame, names: Any) -> pd.DataFrame:
+def _tidy(table: pd.DataFrame) -> pd.DataFrame:
     """With methods by their titles, and without the columns that say nothing."""
-    shown = table.assign(method=table["method"].map(names)).dropna(axis="columns", how="all")
+    shown = table.assign(method=table["method"].map(title_of)).dropna(axis="columns", how="all")
     return shown.drop(
         columns=[name for name in shown.filter(regex="_seconds$|^auto$") if not shown[name].any()]
     )

@@ -25,6 +25,19 @@ def as_array_like(data: Any) -> Any:
     return data
 
 
+def check_array(X: Any, *, ensure_min_samples: int = 1, **demands: Any) -> Any:
+    """scikit-learn's `check_array`, for `demands` that a matrix of finite doubles always meets.
+
+    Such a matrix comes back as it is, which spares a command the second that the import takes.
+    """
+    is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64
+    if is_matrix and X.size and len(X) >= ensure_min_samples and np.isfinite(X).all():
+        return X
+    from sklearn.utils import validation
+
+    return validation.check_array(X, ensure_min_samples=ensure_min_samples, **demands)
+
+
 def _is_instance(data: Any, library: str, *class_names: str) -> bool:
     """A library that was never imported has made no data, so nothing needs importing here."""
     module = sys.modules.get(library)

@@ -19,6 +19,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 @cache
@@ -47,7 +48,8 @@ class KernelCache(caching.FunctionCache):
         self._source_digest = package_digest()
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # Numba would first set up its whole compiler. Loading needs only its memory manager.
+        rtsys.initialize(target_context)
         try:
             contents = self._file(sig, target_context.codegen()).read_bytes()
         except OSError:

@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from nearfit.runtime.garbage import collect_seldom
 from nearfit.runtime.jit import jit
 from nearfit.runtime.kernel_cache import KernelCache, package_digest
 from nearfit.runtime.progress import announce_compiling
@@ -29,7 +30,8 @@ def compile_in_parallel(jobs: Sequence[Callable[[], None]], n_jobs: int = -1) ->
         return
     announce_compiling()
     caller, spawn = threading.current_thread(), multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(n_processes - 1, spawn) as others, threads(n_processes):
+    others = ProcessPoolExecutor(n_processes - 1, spawn, initializer=collect_seldom)
+    with others, threads(n_processes):
 
         def run(job: Callable[[], None]) -> None:
             if threading.current_thread() is caller:

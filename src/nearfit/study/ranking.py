@@ -1,12 +1,14 @@
 """Which cells of a comparison are best, and the recommendation that says so in words."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nearfit.manifold.registry import METHODS
-from nearfit.study.cells import Outcome
+
+if TYPE_CHECKING:
+    from nearfit.study.cells import Outcome
 
 # Differences that another sample of rows could reverse.
 _SAME_R2, _SAME_ERROR, _SAME_SHARE, _STANDARD_ERRORS = 0.005, 0.005, 0.1, 2.0
@@ -47,7 +49,7 @@ def measure_of(table: pd.DataFrame) -> Measure:
     return Measure("shape error", "keeps the shape of the data", "shape_error")
 
 
-def find_best(cells: pd.DataFrame, outcomes: list[Outcome]) -> pd.Series:
+def find_best(cells: pd.DataFrame, outcomes: "list[Outcome]") -> pd.Series:
     """Which cells of one size are the best, or too close to it to tell apart."""
     measure = measure_of(cells)
     losses = measure.losses(cells).dropna()

@@ -91,8 +91,8 @@ def _fit_widths() -> dict[str, Any]:
     X, y = datasets.wavy_line()
     x = X[:, 0]
     return {
-        # A window with every row at equal weight is ordinary least squares.
-        "Ordinary least squares": nearfit.smooth(x, y, bandwidth=2 * np.ptp(x), kernel="uniform"),
+        # A window this wide gives every row the same weight.
+        "Ordinary least squares": nearfit.smooth(x, y, bandwidth=1e4),
         "k = 1 underfits": nearfit.smooth(x, y, bandwidth=1),
         "k = 0.01 follows the ripples": nearfit.smooth(x, y, bandwidth=0.01),
         "k = 0.003 overfits": nearfit.smooth(x, y, bandwidth=0.003),

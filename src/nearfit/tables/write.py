@@ -26,6 +26,9 @@ from nearfit.tables.column import as_floats
 from nearfit.tables.roles import kept_columns
 from nearfit.tables.table import Table
 
+NewColumns = list[tuple[str, Any]]
+"""The names and values of the columns that a command adds to its input."""
+
 _CELLS_PER_WRITE = 500_000
 _FORMULA = r"(?s)[-+=@\t\r].+"
 _HARMLESS = r"[-+]?(?:[\d.,]+(?:[eE][-+]?\d+)?(?:%|[*#]+| [a-z]{1,4})?|(?i:inf|nan)|-+)"
@@ -42,7 +45,7 @@ def check_format(path: Path | None) -> None:
 
 
 def extend(
-    table: Table, new: Sequence[tuple[str, Any]], path: Path | None, keep: str | None = None
+    table: Table, new: NewColumns, path: Path | None, keep: str | None = None
 ) -> tuple[pa.Table, list[str]]:
     """The input's columns followed by new ones, and a note on each whose name was taken.
 
