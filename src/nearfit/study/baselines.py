@@ -9,9 +9,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from nearfit.manifold.isomap import Isomap
 from nearfit.manifold.lle import LocallyLinearEmbedding
 from nearfit.neighbors.space import FeatureSpace
-from nearfit.recognition.subspace import principal_axes, product, squared_norms
+from nearfit.recognition.subspace import principal_axes
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.clock import Clock
+from nearfit.runtime.products import product, squared_norms
 from nearfit.study.splits import Split
 
 BASELINES = ("raw", "pca", "pca+lda", "lle", "isomap")
