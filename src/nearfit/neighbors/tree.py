@@ -40,6 +40,13 @@ class Tree(NamedTuple):
     """The lower and upper corner of each node."""
 
 
+class Box(NamedTuple):
+    """The least and the greatest value along each axis."""
+
+    low: Floats
+    high: Floats
+
+
 class _Building(NamedTuple):
     tree: Tree
     order: Floats
@@ -173,6 +180,17 @@ def _move(values: Floats, targets: Ints, scratch: Floats) -> None:
 
 
 @jit(inner=True)
+def enclose(points: Floats, start: int, stop: int, box: Box) -> None:
+    """Make `box` the bounding box of the points from `start` up to `stop`."""
+    low, high = box
+    for axis in range(len(low)):
+        low[axis] = high[axis] = points[start, axis]
+        for i in range(start + 1, stop):
+            low[axis] = points[i, axis] if points[i, axis] < low[axis] else low[axis]
+            high[axis] = points[i, axis] if points[i, axis] > high[axis] else high[axis]
+
+
+@jit(inner=True, inline=True)
 def squared_gap(boxes: Floats, node: int, low: Floats, high: Floats) -> float:
     """The squared distance between a node and the box from `low` to `high`."""
     squared = 0.0
@@ -184,7 +202,7 @@ def squared_gap(boxes: Floats, node: int, low: Floats, high: Floats) -> float:
     return squared
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def squared_reach(boxes: Floats, node: int, low: Floats, high: Floats) -> float:
     """The squared distance to a node's farthest corner, from the box from `low` to `high`."""
     squared = 0.0
@@ -195,7 +213,7 @@ def squared_reach(boxes: Floats, node: int, low: Floats, high: Floats) -> float:
     return squared
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def squared_distances(columns: Floats, row: int, point: Floats) -> Lanes:
     """The squared distances from `point` to the eight rows from `row` on."""
     squared = splat(0.0)

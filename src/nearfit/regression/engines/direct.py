@@ -4,11 +4,9 @@ It serves any number of axes and any window, in time proportional to the pairs w
 axis `series` is far quicker, and this engine only redoes the windows that `series` cannot resolve.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from nearfit.neighbors.tree import Tree, runs_in_reach
+from nearfit.neighbors.tree import Box, Tree, enclose, runs_in_reach
 from nearfit.regression.engines.moments import (
     CHUNK,
     TILE,
@@ -29,28 +27,23 @@ from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, load, maximum, splat, store
 
 
-class _Box(NamedTuple):
-    low: Floats
-    high: Floats
-
-
 @jit
 def sum_directly(tree: Tree, windows: Windows, summation: Summation, moments: Moments) -> None:
     """Fill `moments` for queries that are ordered as sites are."""
     basis, kernel = summation.basis, summation.kernel
     n_queries, n_axes = windows.points.shape
-    tile, box = make_tile(moments), _Box(np.empty(n_axes), np.empty(n_axes))
+    tile, box = make_tile(moments), Box(np.empty(n_axes), np.empty(n_axes))
     runs = np.empty((len(tree.spans), 2), np.int64)
     sites, gaps = np.empty(tree.columns.shape[1], np.uint32), np.empty(LANES)
     start = 0
     while start < n_queries:
         stop = end_of_tile(windows, start, kernel)
-        _enclose(windows.centers, start, stop, box)
+        enclose(windows.centers, start, stop, box)
         for axis in range(n_axes):
             has_intercept = basis.terms[0] == 0
             tile.anchor[axis] = 0.5 * (box.low[axis] + box.high[axis]) if has_intercept else 0.0
         unit, squared_reach = _widest(windows, start, stop, summation.squared_reach)
-        _enclose(windows.points, start, stop, box)
+        enclose(windows.points, start, stop, box)
         n_runs = runs_in_reach(tree, box.low, box.high, squared_reach, runs)
         n_sites = _list_sites(tree.columns, runs[:n_runs], box, squared_reach, sites, gaps)
         begin_tile(tile, windows, start, stop, unit, summation.min_pivot)
@@ -61,16 +54,6 @@ def sum_directly(tree: Tree, windows: Windows, summation: Summation, moments: Mo
             add_chunk(tile, basis, len(summation.totals), len(chunk))
         end_tile(tile, moments, start, unit)
         start = stop
-
-
-@jit(inner=True)
-def _enclose(points: Floats, start: int, stop: int, box: _Box) -> None:
-    low, high = box
-    for axis in range(len(low)):
-        low[axis] = high[axis] = points[start, axis]
-        for i in range(start + 1, stop):
-            low[axis] = points[i, axis] if points[i, axis] < low[axis] else low[axis]
-            high[axis] = points[i, axis] if points[i, axis] > high[axis] else high[axis]
 
 
 @jit(inner=True)
@@ -86,7 +69,7 @@ def _widest(windows: Windows, start: int, stop: int, squared_reach: float) -> tu
 
 @jit(inner=True)
 def _list_sites(
-    columns: Floats, runs: Ints, box: _Box, squared_reach: float, sites: Ints, gaps: Floats
+    columns: Floats, runs: Ints, box: Box, squared_reach: float, sites: Ints, gaps: Floats
 ) -> int:
     """List the sites within a squared distance of the box, and return their number."""
     n_sites = np.uint64(0)

@@ -14,11 +14,10 @@ import numpy as np
 from nearfit.regression.median import median
 from nearfit.runtime.arrays import Floats, evenly_spaced
 from nearfit.runtime.jit import jit
+from nearfit.runtime.rows import map_rows
 from nearfit.runtime.state import State, require
-from nearfit.runtime.threads import blocks, map_blocks
 
 _N_LAGS, _N_ANCHORS = 16, 200
-_QUERIES_PER_BLOCK = 100_000
 
 
 class Nodes(NamedTuple):
@@ -192,11 +191,7 @@ def evaluate(curve: Interpolant, x: Floats) -> Evaluated:
     """The curve at any points."""
     found = Evaluated(*np.empty((2, 2, len(x))))
     x = np.ascontiguousarray(x)
-    map_blocks(
-        lambda part: _evaluate(curve, x, part.start, part.stop, found),
-        blocks(len(x), _QUERIES_PER_BLOCK),
-        "Evaluating",
-    )
+    map_rows(lambda part: _evaluate(curve, x, part.start, part.stop, found), len(x))
     return found
 
 
@@ -214,7 +209,7 @@ def _evaluate(curve: Interpolant, x: Floats, start: int, stop: int, found: Evalu
         found.variances[0, query], found.variances[1, query] = point[2:]
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def _interval(x: Floats, value: float) -> int:
     """The last node but one that is at most `value`, or the first."""
     low, size = 0, len(x) - 1
@@ -225,7 +220,7 @@ def _interval(x: Floats, value: float) -> int:
     return low
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
 def _between(curve: Interpolant, i: int, x: float) -> tuple[float, float, float, float]:
     """The value and the slope, then their variances."""
     step = curve.x[i + 1] - curve.x[i]

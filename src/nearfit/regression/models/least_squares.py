@@ -26,6 +26,7 @@ from nearfit.regression.engines.moments import (
 from nearfit.regression.engines.series import has_series, sum_by_series
 from nearfit.regression.engines.solver import Estimates, Findings, solve
 from nearfit.regression.models.interface import Places, Target
+from nearfit.regression.neighborhoods.blocks import queries_per_block
 from nearfit.regression.neighborhoods.kernels import KERNELS, Kernel, squared_reach
 from nearfit.regression.neighborhoods.sites import Sites
 from nearfit.regression.neighborhoods.windows import Neighborhood, Width, Windows
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
 _FINE_PIVOT, _COARSE_PIVOT = 1e-4, 0.2
 _PRODUCTS_PER_BLOCK = 2_000_000_000
 _VALUES_PER_BLOCK = 2_000_000
-_MOST_QUERIES_PER_BLOCK = 1024
 _SERIES_QUERIES_PER_BLOCK = 2500
 
 
@@ -161,7 +161,7 @@ class LeastSquares:
         def fit_block(part: slice) -> None:
             estimates.put(hard[part], self._from_rows(windows.take(hard[part]), request))
 
-        parts = blocks(len(hard), self._direct_block_size(request) // 4)
+        parts = blocks(len(hard), self._direct_block_size(request, len(hard)) // 4)
         map_blocks(fit_block, parts, "Fitting thin windows")
         return estimates
 
@@ -189,7 +189,7 @@ class LeastSquares:
                 squared = sum_moments(part, request.noise, self._kernel.squared())
             solve(moments, squared, self.basis, found, rows.start)
 
-        size = self._series_block_size(n) if by_series else self._direct_block_size(request)
+        size = self._series_block_size(n) if by_series else self._direct_block_size(request, n)
         map_blocks(fit_block, blocks(n, size), "Fitting")
         return found.estimates.take(slice(n)), found.is_ill_conditioned[:n] > 0
 
@@ -232,12 +232,13 @@ class LeastSquares:
         n_blocks = min(16 if n_queries > 100_000 else 4, work // _SERIES_QUERIES_PER_BLOCK + 1)
         return math.ceil(n_queries / (n_blocks * TILE)) * TILE
 
-    def _direct_block_size(self, request: Request) -> int:
+    def _direct_block_size(self, request: Request, n_queries: int) -> int:
         """Queries that take well under a second even if every site is in reach."""
         n_sums = count_sums(self.basis, request.totals)
         by_time = _PRODUCTS_PER_BLOCK // (len(self.sites.points) * (n_sums + 20))
-        size = min(by_time, _VALUES_PER_BLOCK // n_sums, _MOST_QUERIES_PER_BLOCK)
-        return max(1, size // TILE) * TILE
+        width, n_rows = self.neighborhood.width, self.sites.n_rows
+        in_window = n_rows if width.kind == "bandwidth" else width.count(n_rows)
+        return queries_per_block(n_queries, in_window, min(by_time, _VALUES_PER_BLOCK // n_sums))
 
 
 def local_linear_matrix(rows: Floats, points: Floats, rows_per_term: int) -> "csr_array":

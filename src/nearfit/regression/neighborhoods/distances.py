@@ -7,23 +7,27 @@ import numpy as np
 from nearfit.neighbors.select import kth_smallest
 from nearfit.neighbors.tree import (
     LEAF_SIZE,
+    Box,
     Tree,
+    enclose,
     runs_in_reach,
     squared_distances,
     squared_gap,
     squared_reach,
 )
 from nearfit.neighbors.tree_search import search_tree
+from nearfit.regression.neighborhoods.blocks import queries_per_block
 from nearfit.regression.neighborhoods.kernels import EDGE
 from nearfit.regression.neighborhoods.sites import Sites
-from nearfit.runtime.arrays import Floats
+from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, load, store
 from nearfit.runtime.rows import map_rows
 from nearfit.runtime.threads import blocks, map_blocks
 
-_ROWS_PER_BLOCK = 2_000_000
-_MOST_QUERIES_PER_BLOCK = 1024
+_MOST_PAIRS_PER_BLOCK = 20_000_000
+# A window seldom grows by more than this share of the distance that its query has moved.
+_GROWTH = 0.3
 
 
 def kth_distances(sites: Sites, points: Floats, k: int) -> Floats:
@@ -34,7 +38,7 @@ def kth_distances(sites: Sites, points: Floats, k: int) -> Floats:
         map_rows(lambda part: slide_window(line, x[part], k, distances[part]), len(x))
         return distances
     counts = sites.totals(np.ones(sites.n_rows))[0]
-    size = min(max(_ROWS_PER_BLOCK // k, LEAF_SIZE), _MOST_QUERIES_PER_BLOCK)
+    size = queries_per_block(len(points), k, most=_MOST_PAIRS_PER_BLOCK // k)
     map_blocks(
         lambda rows: _select_distances(sites.tree, counts, points[rows], k, distances[rows]),
         blocks(len(points), size),
@@ -74,28 +78,70 @@ def slide_window(line: Floats, queries: Floats, k: int, distances: Floats) -> No
 def _select_distances(
     tree: Tree, counts: Floats, points: Floats, k: int, distances: Floats
 ) -> None:
+    """Nearby queries share one walk of the tree, out to a little beyond the last answer.
+
+    A query whose answer lies beyond that is redone alone, out to a bound that cannot fail.
+    """
     runs = np.empty((len(tree.spans), 2), np.int64)
     squared, repeats = np.empty(len(counts)), np.empty(len(counts))
-    for query in range(len(points)):
-        point = points[query]
-        bound = squared_reach(tree.boxes, _node_with_rows(tree, point, k), point, point)
-        guess = bound * 0.5
-        if query > 0:
-            # The answer moves no faster than the query does.
-            step = 0.0
-            for axis in range(len(point)):
-                step += (point[axis] - points[query - 1, axis]) ** 2
-            chained = (distances[query - 1] + math.sqrt(step)) ** 2
-            if chained < bound:
-                bound, guess = chained, distances[query - 1] ** 2
-        n = 0
-        for run in range(runs_in_reach(tree, point, point, bound * (1 + EDGE), runs)):
-            start, stop = runs[run, 0], runs[run, 1]
-            for site in range(start, stop, LANES):
-                store(squared, n + site - start, squared_distances(tree.columns, site, point))
-                store(repeats, n + site - start, load(counts, site))
-            n += stop - start
-        distances[query] = math.sqrt(kth_smallest(squared, repeats, n, float(k), guess))
+    box = Box(np.empty(points.shape[1]), np.empty(points.shape[1]))
+    query, is_alone, last = 0, True, 0.0
+    while query < len(points):
+        if is_alone:
+            point, stop = points[query], query + 1
+            bound = squared_reach(tree.boxes, _node_with_rows(tree, point, k), point, point)
+            if query > 0:
+                # The answer moves no faster than the query does.
+                bound = min(bound, (last + _distance(points, query - 1, query)) ** 2)
+        else:
+            stop = query + 1
+            while stop < len(points) and stop % LEAF_SIZE and _distance(points, query, stop) < last:
+                stop += 1
+            margin = _GROWTH * _distance(points, query - 1, stop - 1) + last / math.sqrt(k)
+            bound = (last + margin) ** 2
+        enclose(points, query, stop, box)
+        near = runs[: runs_in_reach(tree, box.low, box.high, bound * (1 + EDGE), runs)]
+        n = _copy_runs(counts, near, repeats)
+        while query < stop:
+            _measure_runs(tree.columns, near, points[query], squared)
+            guess = last * last if query > 0 else 0.5 * bound
+            answer = kth_smallest(squared, repeats, n, float(k), guess)
+            if answer > bound and not is_alone:
+                break
+            distances[query] = last = math.sqrt(answer)
+            query += 1
+        is_alone = query < stop
+
+
+@jit(inner=True)
+def _distance(points: Floats, first: int, second: int) -> float:
+    squared = 0.0
+    for axis in range(points.shape[1]):
+        squared += (points[first, axis] - points[second, axis]) ** 2
+    return math.sqrt(squared)
+
+
+@jit(inner=True)
+def _copy_runs(values: Floats, runs: Ints, copied: Floats) -> int:
+    """Put the values of the runs' sites one after another, and return their number."""
+    n = 0
+    for run in range(len(runs)):
+        start, stop = runs[run, 0], runs[run, 1]
+        for site in range(start, stop, LANES):
+            store(copied, n + site - start, load(values, site))
+        n += stop - start
+    return n
+
+
+@jit(inner=True)
+def _measure_runs(columns: Floats, runs: Ints, point: Floats, squared: Floats) -> None:
+    """The same for their squared distances from a point."""
+    n = 0
+    for run in range(len(runs)):
+        start, stop = runs[run, 0], runs[run, 1]
+        for site in range(start, stop, LANES):
+            store(squared, n + site - start, squared_distances(columns, site, point))
+        n += stop - start
 
 
 @jit(inner=True)
