@@ -16,7 +16,7 @@ def run(random):
     with (
         patch.object(ordering, "_NODES_PER_DOMAIN", 23),
         patch.object(fronts, "_FEWEST_BRANCH_ENTRIES", 150),
-        patch.object(factors, "_LARGE_FRONT", 12),
+        patch.multiple(factors, _LARGE_FRONT=12, _VALUES_PER_SHARE=60),
     ):
         yield factorize(matrix)(random.random((2, n)), True)
         yield factorize(matrix + matrix.T, is_symmetric=True)(random.random((2, n)), False)

@@ -12,6 +12,7 @@ from nearfit.linalg.sparse_lu import (
     ordering,
 )
 from nearfit.linalg.sparse_lu.budget import Budget
+from nearfit.linalg.sparse_lu.dense import TILE_ROWS
 from nearfit.linalg.sparse_lu.factors import Factors
 from nearfit.neighbors.search import Search
 from nearfit.runtime import memory
@@ -45,7 +46,8 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(minimum_degree, "_LISTED_PER_CALL", 500)
     monkeypatch.setattr(fronts, "_FEWEST_BRANCH_ENTRIES", 800)
     monkeypatch.setattr(factors, "_LARGE_FRONT", 40)
-    monkeypatch.setattr(factors, "_FLOPS_FOR_MOST_SHARES", 50_000)
+    monkeypatch.setattr(factors, "_FLOPS_PER_SHARE", 5000)
+    monkeypatch.setattr(factors, "_VALUES_PER_SHARE", 700)
     monkeypatch.setattr(factors, "_FLOPS_PER_CALL", 20_000)
 
 
@@ -92,9 +94,10 @@ def test_an_interrupt_is_seen_within_a_large_front(random, monkeypatch):
     """Compiled code cannot be interrupted, so no one call may do much of the work."""
     flops, update_rows = [], factors.update_rows
 
-    def count_rows(front, first, last, share, n_shares):
-        flops.append(2 * (last - first) * (front.size - last) ** 2 / n_shares)
-        update_rows(front, first, last, share, n_shares)
+    def count_rows(front, first, last, part):
+        n_rows = TILE_ROWS * len(range(part.top, part.bottom, part.row_step))
+        flops.append(2 * (last - first) * n_rows * (part.right - part.left))
+        update_rows(front, first, last, part)
 
     matrix = graph_matrix(random, 3000, 20)
     # The compiled callers must be built before their callee is replaced.

@@ -29,12 +29,18 @@ def as_float_rows(X: np.ndarray) -> Floats:
     if X.dtype == np.float64 and X.flags.c_contiguous and X.flags.writeable:
         return X
     rows = np.empty(X.shape)
-
-    def convert(part: slice) -> None:
-        rows[part] = X[part]
-
-    map_blocks(convert, blocks(len(X), _VALUES_PER_BLOCK // max(X.shape[1], 1)), "Copying")
+    copy_values(X, rows)
     return rows
+
+
+def copy_values(source: np.ndarray, target: np.ndarray) -> None:
+    """``target[:] = source``, for arrays of one shape."""
+
+    def copy(part: slice) -> None:
+        target[part] = source[part]
+
+    size = _VALUES_PER_BLOCK * len(source) // max(source.size, 1)
+    map_blocks(copy, blocks(len(source), size), "Copying")
 
 
 def concatenate(parts: Sequence[np.ndarray]) -> np.ndarray:

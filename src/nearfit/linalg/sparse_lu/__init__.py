@@ -30,7 +30,8 @@ def factorize(
 
     It solves with `matrix` plus `shift` times the identity. Raises `TooMuchFill` as soon as it is
     clear that the factors would not fit in memory, or would take more than `most_flops` as an LU.
-    A symmetric matrix takes half the memory and arithmetic.
+    A symmetric matrix takes half the memory and arithmetic, and must store a symmetric pattern.
+    Entries that are stored twice are added up.
     """
     return _CheckedSolve(matrix, shift, Factors(matrix, Budget(most_flops, is_symmetric), shift))
 

@@ -30,6 +30,16 @@ class Front(NamedTuple):
     is_symmetric: bool
 
 
+class Part(NamedTuple):
+    """Tiles of a front: those that start at every `row_step`-th row, within some columns."""
+
+    top: int
+    bottom: int
+    row_step: int
+    left: int
+    right: int
+
+
 @jit(inner=True)
 def stride(size: int) -> int:
     """A lane of room after each row lets a copy run past its end."""
@@ -64,12 +74,12 @@ def factor_panel(front: Front, first: int, last: int) -> None:
 
 
 @jit
-def update_rows(front: Front, first: int, last: int, share: int, n_shares: int) -> None:
-    """Subtract the panel's outer products from one of `n_shares` interleaved sets of rows."""
+def update_rows(front: Front, first: int, last: int, part: Part) -> None:
+    """Subtract the outer products of pivots `first` to `last` from a part of the front."""
     values, upper, width, step = front.values, front.upper, padded(front.size), stride(front.size)
-    for i in range(last + share * TILE_ROWS, front.size, n_shares * TILE_ROWS):
-        left = i if front.is_symmetric else last
-        for j in range(left // LANES * LANES, front.size, LANES):
+    for i in range(part.top, part.bottom, part.row_step):
+        left = i if front.is_symmetric and i > part.left else part.left
+        for j in range(left // LANES * LANES, part.right, LANES):
             a = b = c = d = e = f = splat(0.0)
             for k in range(last - first):
                 row, column = load(upper, (first + k) * width + j), front.multipliers[k, i:]

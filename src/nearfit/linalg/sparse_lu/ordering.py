@@ -31,16 +31,18 @@ class _Pattern(NamedTuple):
     starts: Ints
     neighbors: Ints
 
+    @classmethod
+    def of(cls, matrix: sparse.csr_array | sparse.csc_array) -> "_Pattern":
+        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False))
+
 
 def eliminate(
-    by_rows: sparse.csr_array, by_columns: sparse.csc_array, budget: Budget
+    by_rows: sparse.csr_array, by_columns: sparse.csc_array | None, budget: Budget
 ) -> Elimination:
-    """Eliminate the graph of a matrix and its transpose together."""
-    rows, columns = (
-        _Pattern(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False))
-        for matrix in (by_rows, by_columns)
-    )
-    n, graph = by_rows.shape[0], QuotientGraph.with_room(rows.starts + columns.starts)
+    """Eliminate the graph of a matrix and its transpose together. A symmetric one needs none."""
+    n, rows = by_rows.shape[0], _Pattern.of(by_rows)
+    columns = _Pattern.of(sparse.csc_array((n, n)) if by_columns is None else by_columns)
+    graph = QuotientGraph.with_room(rows.starts + columns.starts)
     record, is_interface = Elimination.of_nothing(n), np.empty(n, bool)
     domains = blocks(n, max(_NODES_PER_DOMAIN, -(-n // _MOST_DOMAINS)))
 
