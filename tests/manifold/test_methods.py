@@ -39,9 +39,10 @@ def test_paths_match_dijkstra(random, shape):
     graph, expected = search.nearest(9).union(), reference.geodesics(search.space.rows, 9)
     sources = random.choice(len(X), 50, replace=False)
     np.testing.assert_allclose(paths.from_landmarks(graph, sources), expected[sources], rtol=1e-13)
-    np.testing.assert_allclose(
-        paths.from_batch(graph, paths.nodes_as_sources(sources)).T, expected[sources], rtol=1e-13
-    )
+    squares = np.empty((len(X), paths.BATCH))
+    paths.Batches(graph).fill_squares(paths.nodes_as_sources(sources), np.arange(len(X)), squares)
+    np.testing.assert_allclose(np.sqrt(squares[:, :50].T), expected[sources], rtol=1e-13)
+    assert not squares[:, 50:].any()
 
 
 @pytest.mark.parametrize(

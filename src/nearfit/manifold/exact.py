@@ -23,8 +23,7 @@ from nearfit.runtime.lanes import LANES, aligned, load, splat, store, total
 from nearfit.runtime.threads import blocks, map_blocks
 
 _SPARE_VECTORS = 2
-_VALUES_PER_BLOCK = 2_000_000
-_VALUES_PER_TASK = 32_000_000
+_VALUES_PER_TASK, _FEWEST_TASKS = 32_000_000, 32
 _MOST_SHARES = 48
 
 Panels = list[Floats]
@@ -68,15 +67,20 @@ def scale_exactly(graph: Graph, landmarks: Ints, dims: int, clock: Clock, client
 
 
 def find_panels(sources: slice, graph: Graph) -> Panels:
-    """The panels of a run of sources."""
-    n, panels = len(graph), []
-    for start in range(sources.start, sources.stop, paths.BATCH):
-        batch = np.arange(start, min(start + paths.BATCH, sources.stop))
-        distances = paths.from_batch(graph, paths.nodes_as_sources(batch))[start:]
-        panel = aligned(n - start + -n % paths.BATCH, paths.BATCH)
-        panel[len(distances) :] = panel[:, len(batch) :] = 0
-        np.square(distances, out=panel[: len(distances), : len(batch)])
-        panels.append(panel)
+    """The panels of a run of whole batches of sources."""
+    n, batches = len(graph), paths.Batches(graph)
+    firsts = range(sources.start, sources.stop, paths.BATCH)
+    heights = [n - first + -n % paths.BATCH for first in firsts]
+    # One array for all, since a large one gets large pages, which are quicker to map.
+    panels = np.split(aligned(sum(heights), paths.BATCH), np.cumsum(heights)[:-1])
+
+    def fill(i: int) -> None:
+        targets = np.arange(firsts[i], n)
+        batch = paths.nodes_as_sources(targets[: paths.BATCH])
+        batches.fill_squares(batch, targets, panels[i][: len(targets)])
+        panels[i][len(targets) :] = 0
+
+    map_blocks(fill, range(len(panels)), "Finding paths")
     return panels
 
 
@@ -120,10 +124,6 @@ def _add_four_rows(panel: Floats, row: int, vector: Floats, image: Floats) -> No
         image[row + 3] += total(s3)
 
 
-def _runs(n: int, most_values: int, most_batches: int) -> list[slice]:
-    return blocks(n, paths.BATCH * max(1, min(most_values // (n * paths.BATCH), most_batches)))
-
-
 def _add_up(parts: Iterable[Floats], shape: tuple[int, ...]) -> Floats:
     result = np.zeros(shape)
     for part in parts:
@@ -132,9 +132,7 @@ def _add_up(parts: Iterable[Floats], shape: tuple[int, ...]) -> Floats:
 
 
 def _on_threads(graph: Graph) -> Callable[[Floats], Floats]:
-    runs = _runs(len(graph), _VALUES_PER_BLOCK, 3)
-    found = map_blocks(lambda run: find_panels(run, graph), runs, "Finding paths")
-    panels = [panel for run in found for panel in run]
+    panels = find_panels(slice(0, len(graph)), graph)
     # A few interleaved shares balance the triangle, and keep the partial results small.
     n_shares = min(_MOST_SHARES, 2 + len(panels) // 5, len(panels))
     shares = [panels[i::n_shares] for i in range(n_shares)]
@@ -147,7 +145,9 @@ def _on_threads(graph: Graph) -> Callable[[Floats], Floats]:
 
 
 def _on_cluster(graph: Graph, client: Any) -> Callable[[Floats], Floats]:
-    runs = _runs(len(graph), _VALUES_PER_TASK, len(graph) // (32 * paths.BATCH))
+    n = len(graph)
+    n_batches = min(_VALUES_PER_TASK // n, n // _FEWEST_TASKS) // paths.BATCH
+    runs = blocks(n, paths.BATCH * max(1, n_batches))
     stored = cluster.submit(client, find_panels, runs, cluster.share(client, graph))
     cluster.wait(client, stored, "Finding paths")
 

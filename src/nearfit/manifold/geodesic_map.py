@@ -55,19 +55,21 @@ class GeodesicMap:
         else:
             # A new point is one more source of paths, and batches of close sources are quickest.
             table, order = None, build_tree(coordinates[nearest], paths.BATCH)[1]
-            block_size = paths.BATCH
+            block_size, batches = paths.BATCH, paths.Batches(self.graph)
         result = np.empty((len(links), self.projector.shape[1]))
 
         def place_block(part: slice) -> None:
             rows = order[part]
             if table is None:
-                distances = paths.from_batch(self.graph, links.rows(rows))[self.landmarks].T
+                batch = np.empty((n_landmarks, paths.BATCH))
+                batches.fill_squares(links.rows(rows), self.landmarks, batch)
+                squared = batch.T[: len(rows)]
             else:
-                distances = np.empty((len(rows), n_landmarks))
-                _through_links(table, links.rows(rows).arrays, distances)
+                squared = np.empty((len(rows), n_landmarks))
+                _through_links(table, links.rows(rows).arrays, squared)
+                np.square(squared, out=squared)
             if len(self.offsets) > 1:
-                distances[own_clusters[rows, None] != self.clusters[self.landmarks]] = 0.0
-            squared = np.square(distances, out=distances)
+                squared[own_clusters[rows, None] != self.clusters[self.landmarks]] = 0.0
             result[rows] = squared @ self.projector - self.offsets[own_clusters[rows]]
 
         map_blocks(place_block, blocks(len(links), block_size), "Placing")

@@ -1,7 +1,7 @@
 """Shortest paths through a graph, in two ways.
 
 `from_landmarks` searches from one source at a time, and suits a few sources spread far apart.
-`from_batch` relaxes many sources at once, one to a lane, and suits sources that lie close together.
+`Batches` relaxes many sources at once, one to a lane, and suits close sources.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 from nearfit.neighbors.graph import Graph, GraphArrays
 from nearfit.runtime.arrays import Flags, Floats, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.lanes import LANES, aligned, any_less, load, minimum, store
+from nearfit.runtime.lanes import LANES, aligned, any_less, load, minimum, splat, store
 from nearfit.runtime.threads import blocks, map_blocks
 
 BATCH = 8 * LANES
@@ -21,13 +21,23 @@ _LEEWAY = 0.5
 
 
 class _Sweep(NamedTuple):
-    """The order in which a batch visits the nodes."""
+    """A batch on its way through the nodes. A node's *rank* is its position in `order`."""
 
     order: Ints
     ranks: Ints
-    """Each node's position in `order`."""
+    table: Floats
+    """By rank, the shortest distance so far from each source."""
+    is_linked: Flags
+    """By rank, whether a source has an edge to the node."""
     is_stale: Flags
-    """By rank, whether a neighbour has improved since the node's last visit."""
+    """By rank, whether the node is still to be reached, or a neighbour has a shorter route."""
+
+
+class _Routes(NamedTuple):
+    """Room for one node's edges to the nodes that have been reached."""
+
+    ranks: Ints
+    lengths: Floats
 
 
 def from_landmarks(graph: Graph, landmarks: Ints) -> Floats:
@@ -43,23 +53,43 @@ def from_landmarks(graph: Graph, landmarks: Ints) -> Floats:
     return table
 
 
-def from_batch(graph: Graph, sources: Graph) -> Floats:
-    """The distances to every node, a row each, from up to `BATCH` points, a column each.
+class Batches:
+    """Finds the paths in one connected graph from batch after batch. Threads may share it."""
 
-    `sources` has each point's edges into `graph`. The closer together they lie, the faster it is.
-    """
-    n = len(graph)
-    order, middle = np.empty(n + 1, np.int32), int(sources.heads[sources.starts[len(sources) // 2]])
-    n_reached = _spread(graph.arrays, _LEEWAY * graph.mean_lengths, middle, np.empty(n), order)
-    assert n_reached == n, "the graph must be connected"
-    table = aligned(n, BATCH)
-    sweep = _Sweep(order, np.empty(n, np.int32), np.zeros(n, bool))
-    _relax(graph.arrays, sources.arrays, sweep, table)
-    return table[:, : len(sources)]
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._leeway = graph.arrays, _LEEWAY * graph.mean_lengths
+        # Fresh memory for each batch would cost a fifth of the time.
+        self._spare_tables: list[Floats] = []
+
+    def fill_squares(self, sources: Graph, targets: Ints, squares: Floats) -> None:
+        """Fill `squares` with the squared distances to `targets`, a row each, from each source.
+
+        `sources` has the edges into the graph of up to `BATCH` points. The closer together they
+        lie, the faster it is. `squares` has `BATCH` columns, and those with no source get zeros.
+        """
+        n = len(self._leeway)
+        order, middle = np.empty(n + 1, np.int32), sources.heads[sources.starts[len(sources) // 2]]
+        n_reached = _spread(self._graph, self._leeway, int(middle), np.empty(n), order)
+        assert n_reached == n, "the graph must be connected"
+        try:
+            table = self._spare_tables.pop()
+        except IndexError:
+            table = aligned(n, BATCH)
+        sweep = _Sweep(
+            order=order,
+            ranks=np.empty(n, np.uint32),
+            table=table,
+            is_linked=np.zeros(n, bool),
+            is_stale=np.ones(n, bool),
+        )
+        _relax(self._graph, sources.arrays, sweep)
+        _square_rows(sweep, targets.astype(np.int64, copy=False), squares)
+        squares[:, len(sources) :] = 0
+        self._spare_tables.append(table)
 
 
 def nodes_as_sources(nodes: Ints) -> Graph:
-    """The `sources` of `from_batch` for points that are nodes."""
+    """The `sources` of a batch, for points that are nodes."""
     return Graph(np.arange(len(nodes) + 1), nodes, np.zeros(len(nodes)))
 
 
@@ -104,65 +134,124 @@ def _spread(graph: GraphArrays, leeway: Floats, source: int, distances: Floats, 
 
 
 @jit
-def _relax(graph: GraphArrays, sources: GraphArrays, sweep: _Sweep, table: Floats) -> None:
+def _relax(graph: GraphArrays, sources: GraphArrays, sweep: _Sweep) -> None:
     """Improve nodes until none can be, in an order that is nearly right for every source.
 
     The sweep settles a window of the order before it moves on, so that a correction is made while
-    its neighbourhood is in cache, and before wrong values have spread.
+    its neighbourhood is in cache, and before wrong values have spread. Routes from a source that
+    lies apart run against the order. The sweep then follows them backwards, and widens its window.
     """
-    (starts, heads, _), (order, ranks, is_stale) = graph, sweep
-    n = len(ranks)
+    n, is_stale = len(sweep.ranks), sweep.is_stale
+    routes = _Routes(np.empty(n + 1, np.uint32), np.empty(n + 1))
     for rank in range(n):
-        ranks[order[rank]] = rank
-        for lane in range(0, BATCH, LANES):
-            store(table, (rank, lane), np.inf)
-    for lane in range(len(sources.starts) - 1):
-        for edge in range(sources.starts[lane], sources.starts[lane + 1]):
-            node = sources.heads[edge]
-            table[node, lane] = sources.lengths[edge]
-            for other in range(starts[node], starts[node + 1]):
-                is_stale[ranks[heads[other]]] = True
-    # A window narrower than the edges reach would keep starting over.
-    window, first = BATCH, 0
-    for node in range(0, n, 16):
-        for edge in range(starts[node], starts[node + 1]):
-            reach = 2 * abs(ranks[heads[edge]] - ranks[node])
-            window = reach if reach > window else window
+        sweep.ranks[sweep.order[rank]] = rank
+    _link_sources(sources, sweep)
+    window, first, n_reached, goes_back = _first_window(graph, sweep.ranks), 0, 0, False
     while first < n:
-        stop = first + window if first + window < n else n
-        again = stop
-        for rank in range(first, stop):
-            if is_stale[rank]:
-                is_stale[rank] = False
-                node = order[rank]
-                if _improve(graph, node, table):
-                    for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-                        other = ranks[np.uint32(heads[edge])]
-                        is_stale[np.uint32(other)] = True
-                        again = other if other < again and other < rank else again
-        first = again
+        least_stale = stop = first + window if first + window < n else n
+        for step in range(stop - first):
+            rank = stop - 1 - step if goes_back else first + step
+            if not is_stale[rank] or rank > n_reached:
+                continue
+            is_stale[rank], is_new = False, rank == n_reached
+            if is_new:
+                n_reached += 1
+                if not sweep.is_linked[rank]:
+                    _clear_row(sweep.table, rank)
+            n_routes = _list_routes(graph, sweep, rank, n_reached, routes)
+            if _improve(sweep.table, rank, routes, n_routes) or is_new:
+                for route in range(n_routes):
+                    other, length = routes.ranks[route], routes.lengths[route]
+                    if not is_stale[other] and _shortens(sweep.table, rank, other, length):
+                        is_stale[other] = True
+                        least_stale = other if other < least_stale else least_stale
+        least_stale = n_reached if n_reached < least_stale else least_stale
+        while least_stale < n and not is_stale[least_stale]:
+            least_stale += 1
+        if least_stale < n_reached - window:
+            window *= 2
+        goes_back, first = least_stale < first and not goes_back, least_stale
+
+
+@jit(inner=True, inline=True)
+def _list_routes(
+    graph: GraphArrays, sweep: _Sweep, rank: int, n_reached: int, routes: _Routes
+) -> int:
+    """Returns how many there are."""
+    node, count = sweep.order[rank], 0
+    for edge in range(np.uint64(graph.starts[node]), np.uint64(graph.starts[node + 1])):
+        other, slot = sweep.ranks[np.uint32(graph.heads[edge])], np.uint64(count)
+        routes.ranks[slot], routes.lengths[slot] = other, graph.lengths[edge]
+        count += 1 if other < n_reached else 0
+    return count
 
 
 @jit(inner=True)
-def _improve(graph: GraphArrays, node: int, table: Floats) -> bool:
+def _link_sources(sources: GraphArrays, sweep: _Sweep) -> None:
+    for lane in range(len(sources.starts) - 1):
+        for edge in range(sources.starts[lane], sources.starts[lane + 1]):
+            rank = sweep.ranks[sources.heads[edge]]
+            if not sweep.is_linked[rank]:
+                sweep.is_linked[rank] = True
+                _clear_row(sweep.table, rank)
+            sweep.table[rank, lane] = sources.lengths[edge]
+
+
+@jit(inner=True)
+def _clear_row(table: Floats, rank: int) -> None:
+    for lane in range(0, BATCH, LANES):
+        store(table, (rank, lane), np.inf)
+
+
+@jit(inner=True)
+def _first_window(graph: GraphArrays, ranks: Ints) -> int:
+    """How many ranks to settle at a time, judged by how far in the order the edges reach.
+
+    On a sheet, corrections are few and a narrow window keeps them in cache. In many dimensions an
+    edge can span the whole order, and a narrow window would keep starting over.
+    """
+    n, reach = len(ranks), 2 * BATCH
+    for node in range(0, n, 16):
+        for edge in range(graph.starts[node], graph.starts[node + 1]):
+            span = int(abs(np.int64(ranks[graph.heads[edge]]) - np.int64(ranks[node])))
+            reach = span if span > reach else reach
+    widened = 4 * reach * reach // n
+    return widened if widened > reach // 2 else reach // 2
+
+
+@jit(inner=True)
+def _improve(table: Floats, rank: int, routes: _Routes, n_routes: int) -> bool:
     """Take the best route through a neighbour in every lane. Returns whether any was new."""
-    starts, heads, lengths = graph
-    a, b = load(table, (node, 0)), load(table, (node, 8))
-    c, d = load(table, (node, 16)), load(table, (node, 24))
-    e, f = load(table, (node, 32)), load(table, (node, 40))
-    g, h = load(table, (node, 48)), load(table, (node, 56))
-    for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-        head, length = heads[edge], lengths[edge]
-        a = minimum(load(table, (head, 0)) + length, a)
-        b = minimum(load(table, (head, 8)) + length, b)
-        c = minimum(load(table, (head, 16)) + length, c)
-        d = minimum(load(table, (head, 24)) + length, d)
-        e = minimum(load(table, (head, 32)) + length, e)
-        f = minimum(load(table, (head, 40)) + length, f)
-        g = minimum(load(table, (head, 48)) + length, g)
-        h = minimum(load(table, (head, 56)) + length, h)
-    improved = False
-    for lane, best in enumerate((a, b, c, d, e, f, g, h)):
-        improved |= any_less(best, load(table, (node, lane * LANES)))
-        store(table, (node, lane * LANES), best)
-    return improved
+    has_improved = False
+    # Four lanes' worth at a time fit the registers of most processors.
+    for lane in range(0, BATCH, 4 * LANES):
+        a, b = load(table, (rank, lane)), load(table, (rank, lane + LANES))
+        c, d = load(table, (rank, lane + 2 * LANES)), load(table, (rank, lane + 3 * LANES))
+        for route in range(np.uint64(n_routes)):
+            other, length = routes.ranks[route], routes.lengths[route]
+            a = minimum(load(table, (other, lane)) + length, a)
+            b = minimum(load(table, (other, lane + LANES)) + length, b)
+            c = minimum(load(table, (other, lane + 2 * LANES)) + length, c)
+            d = minimum(load(table, (other, lane + 3 * LANES)) + length, d)
+        for i, best in enumerate((a, b, c, d)):
+            has_improved |= any_less(best, load(table, (rank, lane + i * LANES)))
+            store(table, (rank, lane + i * LANES), best)
+    return has_improved
+
+
+@jit(inner=True)
+def _shortens(table: Floats, rank: int, other: int, length: float) -> bool:
+    """Whether the edge from `rank` gives `other` a shorter route from any source."""
+    change = splat(0.0)
+    for lane in range(0, BATCH, LANES):
+        # Where neither has a route the difference is NaN, which `minimum` passes over.
+        change = minimum(load(table, (rank, lane)) + length - load(table, (other, lane)), change)
+    return any_less(change, 0.0)
+
+
+@jit
+def _square_rows(sweep: _Sweep, targets: Ints, squares: Floats) -> None:
+    for row, node in enumerate(targets):
+        for lane in range(0, BATCH, LANES):
+            distances = load(sweep.table, (sweep.ranks[node], lane))
+            store(squares, (row, lane), distances * distances)
