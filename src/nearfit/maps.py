@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils.validation import check_array
 
 from nearfit.features import Preparation
 from nearfit.manifold.choice import Trial
@@ -20,7 +19,7 @@ from nearfit.runtime import cluster
 from nearfit.runtime.arrays import Floats, Rows
 from nearfit.runtime.checks import check_choice, is_auto
 from nearfit.runtime.clock import Clock
-from nearfit.runtime.inputs import as_array_like
+from nearfit.runtime.inputs import as_array_like, check_array
 from nearfit.runtime.messages import InputError, Setting
 from nearfit.runtime.state import State, from_json, require, restore_inputs, store_inputs, to_json
 from nearfit.runtime.threads import threads

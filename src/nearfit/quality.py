@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array
 
 from nearfit.manifold import paths
-from nearfit.manifold.graph_choice import MOST_NEIGHBORS, choose_graph, plan_for
+from nearfit.manifold.graph_choice import MOST_NEIGHBORS, usual_choice
 from nearfit.manifold.scaling import unexplained
 from nearfit.manifold.settings import input_checks
 from nearfit.neighbors.metrics import Metric
@@ -17,7 +16,7 @@ from nearfit.neighbors.repair import find_bridges
 from nearfit.neighbors.search import Search
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced
 from nearfit.runtime.checks import check_count, is_auto
-from nearfit.runtime.inputs import as_array_like
+from nearfit.runtime.inputs import as_array_like, check_array
 from nearfit.runtime.messages import InputError
 from nearfit.runtime.threads import blocks, threads
 
@@ -248,7 +247,7 @@ class Scorer:
         search = self._search or Search.of(self._X, self._metric).without_near_copies(k)
         n = len(search.space)
         if is_auto(n_neighbors):
-            graph = choose_graph(search, dims, plan_for(n)).graph
+            graph = usual_choice(search, dims).graph
         else:
             nearest = search.nearest(k)
             graph = nearest.union().joined_by(find_bridges(search.space, nearest).bridges)

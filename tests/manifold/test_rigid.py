@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import reference
 import shapes
+from scipy import sparse
 from scipy.linalg import orthogonal_procrustes
 from scipy.spatial.distance import cdist
 
 import nearfit
 from nearfit import LocallyLinearEmbedding, datasets
+from nearfit.manifold.laplacian import Incidence
 from nearfit.manifold.regions import grow_regions
 from nearfit.manifold.transport import find_overlaps
 from nearfit.neighbors.search import Search
@@ -86,3 +88,19 @@ def test_regions_are_breadth_first_searches(random):
                     waiting.append(head)
         assert region.tolist() == [*found, *[-1] * 15][:15]
     assert (regions < 0).any()
+
+
+def test_the_laplacians_match_dense_ones(random):
+    graph = Search.of(random.random((40, 2))).nearest(5)
+    links, diagonal = random.normal(size=(200, 3, 3)), random.random(40)
+    dense = sparse.bsr_array((links, graph.heads, graph.starts), (120, 120)).toarray()
+    incidence = Incidence(graph)
+    np.testing.assert_allclose(
+        incidence.laplacian(diagonal, links).toarray(),
+        np.diag(diagonal.repeat(3)) - dense - dense.T,
+    )
+    flows = graph.matrix(links[:, 0, 0].copy())
+    np.testing.assert_allclose(
+        incidence.sums(links[:, 0].copy(), leaving_sign=-1.0)[:, 0],
+        flows.sum(axis=0) - flows.sum(axis=1),
+    )

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import reference
 from scipy import sparse
-from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from nearfit.neighbors import distinct
 from nearfit.neighbors.distinct import sort_rows
+from nearfit.neighbors.graph import Graph
 from nearfit.neighbors.patches import local_grams, reconstruction_weights
 from nearfit.neighbors.repair import find_bridges, open_closed_groups
 from nearfit.neighbors.search import Search
@@ -149,3 +150,15 @@ def test_rows_sorted_in_buckets_are_in_lexicographic_order(
     expected, groups = np.unique(rows, axis=0, return_inverse=True)
     np.testing.assert_array_equal(rows[found.firsts], expected)
     np.testing.assert_array_equal(found.groups, groups.ravel())
+
+
+@pytest.mark.parametrize("share_kept", [0.0, 0.2, 0.4, 1.0])
+def test_pieces_found_in_blocks_match_scipys(random, monkeypatch, share_kept):
+    monkeypatch.setattr("nearfit.neighbors.graph._FEWEST_NODES_PER_BLOCK", 70)
+    table = Search.of(random.random((900, 2))).table(4)
+    is_kept = random.random((900, 4)) < share_kept
+    with threads(3):
+        graph = Graph.from_table(*table, is_kept)
+        pieces = graph.pieces()
+    np.testing.assert_array_equal(graph.heads, table[0][is_kept])
+    np.testing.assert_array_equal(pieces, connected_components(graph.matrix(), directed=False)[1])

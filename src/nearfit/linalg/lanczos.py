@@ -5,16 +5,19 @@ or one sparse solve, serves a whole block of vectors, where SciPy's solvers take
 """
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import lapack
 
 from nearfit.runtime.arrays import Floats
-from nearfit.runtime.threads import stop_if_cancelled
+from nearfit.runtime.threads import blocks, map_blocks, stop_if_cancelled
+
+Result = TypeVar("Result")
 
 _TOLERANCE, _ROUNDING = 1e-8, 1e-13
 _BLOCKS_PER_RESTART = 16
 _DENSE_ROWS, _MOST_STEPS = 48, 2000
+_COLUMNS_PER_BLOCK = 12_288
 
 
 class NotConverged(ValueError):
@@ -26,9 +29,10 @@ def leading_eigenpairs(
 ) -> tuple[Floats, Floats]:
     """The `count` largest eigenvalues, largest first, with their eigenvectors as rows.
 
-    `apply` maps vectors, a row each, to their images. A block of vectors finds repeated
-    eigenvalues, which symmetric data have, and shares each pass over the operator's memory. If it
-    inverts a matrix, `noise` is that matrix's rounding, which no eigenvalue can be sharper than.
+    `apply` maps vectors, a row each, to a new array of their images. A block of vectors finds
+    repeated eigenvalues, which symmetric data have, and shares each pass over the operator's
+    memory. If it inverts a matrix, `noise` is that matrix's rounding, which no eigenvalue can be
+    sharper than.
     """
     size, n = start.shape
     if n <= max(_DENSE_ROWS, 6 * size):
@@ -42,24 +46,26 @@ def leading_eigenpairs(
         basis[used : used + size] = block
         used += size
         known, remainder = basis[:used], apply(block)
-        projected[used - size : used, :used] = products = remainder @ known.T
-        remainder = remainder - products @ known
-        remainder -= (remainder @ known.T) @ known
+        projected[used - size : used, :used] = products = _inner_products(remainder, known)
+        _subtract(remainder, products, known)
+        _subtract(remainder, _inner_products(remainder, known), known)
         values, ritz = np.linalg.eigh(projected[:used, :used])
         values, ritz = values[::-1], ritz.T[::-1]
-        residuals = np.linalg.norm(ritz[:count, -size:] @ remainder / (abs(values[0]) or 1), axis=1)
+        misses = _combine(ritz[:count, -size:] / (abs(values[0]) or 1), remainder)
+        residuals = np.sqrt(_inner_products(misses, misses).diagonal())
         wanted = np.abs(values[:count])
         allowed = (_TOLERANCE + noise * wanted) * wanted / (wanted[0] or 1) + _ROUNDING
         if np.all(residuals <= allowed):
-            return values[:count], ritz[:count] @ known
+            return values[:count], _combine(ritz[:count], known)
         block = _orthonormal(remainder)
         # Normalising a block that has nearly lost its rank magnifies what rounding left in it.
-        if np.abs(overlap := block @ known.T).max() > _ROUNDING:
-            block = _orthonormal(block - overlap @ known)
+        if np.abs(overlap := _inner_products(block, known)).max() > _ROUNDING:
+            _subtract(block, overlap, known)
+            block = _orthonormal(block)
         if used == capacity:
             # Start again from the better half of the Ritz vectors.
             used = capacity // size // 2 * size
-            basis[:used] = ritz[:used] @ known
+            basis[:used] = _combine(ritz[:used], known)
             projected[:used, :used] = np.diag(values[:used])
     raise NotConverged(f"The eigenvectors did not settle in {_MOST_STEPS} steps.")
 
@@ -71,9 +77,49 @@ def random_block(size: int, n: int) -> Floats:
 
 def centered(vectors: Floats) -> Floats:
     """Rows less their means."""
-    return vectors - vectors.sum(axis=1, keepdims=True) / vectors.shape[1]
+    sums = _map_columns(lambda part: vectors[:, part].sum(axis=1, keepdims=True), vectors)
+    means, result = sum(sums) / vectors.shape[1], np.empty(vectors.shape)
+    _map_columns(lambda part: np.subtract(vectors[:, part], means, result[:, part]), vectors)
+    return result
+
+
+def _map_columns(work: Callable[[slice], Result], vectors: Floats) -> list[Result]:
+    """Long vectors are worked on in parts, which stay in cache and are shared among threads."""
+    n = vectors.shape[1]
+    n_parts = max(1, n // max(_COLUMNS_PER_BLOCK, 4 * len(vectors)))
+    return map_blocks(work, blocks(n, -(-n // n_parts)), "Finding eigenvectors")
+
+
+def _inner_products(vectors: Floats, others: Floats) -> Floats:
+    parts = _map_columns(lambda part: vectors[:, part] @ others[:, part].T, vectors)
+    return sum(parts[1:], start=parts[0])
+
+
+def _combine(weights: Floats, vectors: Floats) -> Floats:
+    result = np.empty((len(weights), vectors.shape[1]))
+    _map_columns(lambda part: np.matmul(weights, vectors[:, part], result[:, part]), vectors)
+    return result
+
+
+def _subtract(vectors: Floats, weights: Floats, others: Floats) -> None:
+    def subtract(part: slice) -> None:
+        vectors[:, part] -= weights @ others[:, part]
+
+    _map_columns(subtract, vectors)
 
 
 def _orthonormal(vectors: Floats) -> Floats:
-    reflectors, scales, *_ = lapack.dgeqrf(vectors.T)
-    return lapack.dorgqr(reflectors, scales, overwrite_a=True)[0].T
+    """By QR of each part, and then of the parts' triangles stacked."""
+    parts = _map_columns(lambda part: (part.start, np.linalg.qr(vectors[:, part].T)), vectors)
+    factors = dict(parts)
+    if len(factors) == 1:
+        return factors[0].Q.T
+    stacked = np.linalg.qr(np.vstack([own.R for own in factors.values()])).Q
+    turns = dict(zip(factors, np.split(stacked, len(factors)), strict=True))
+    result = np.empty(vectors.shape)
+
+    def turn(part: slice) -> None:
+        result[:, part] = turns[part.start].T @ factors[part.start].Q.T
+
+    _map_columns(turn, vectors)
+    return result

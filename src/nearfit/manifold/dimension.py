@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_array
 
 from nearfit.manifold import paths
-from nearfit.manifold.graph_choice import MOST_NEIGHBORS, choose_graph, plan_for
+from nearfit.manifold.graph_choice import MOST_NEIGHBORS, usual_choice
 from nearfit.manifold.local_dimension import local_dimension
 from nearfit.manifold.scaling import scale_table, unexplained
+from nearfit.manifold.settings import input_checks
 from nearfit.neighbors.metrics import Metric
 from nearfit.neighbors.search import Search
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.checks import check_count
-from nearfit.runtime.inputs import as_array_like
+from nearfit.runtime.inputs import as_array_like, check_array
 from nearfit.runtime.threads import threads
 
 if TYPE_CHECKING:
@@ -99,13 +99,7 @@ def intrinsic_dimension(
     2
     """
     check_count("max_dimension", max_dimension)
-    rows = check_array(
-        as_array_like(X),
-        accept_sparse="csr",
-        dtype=np.float64,
-        ensure_min_samples=2,
-        ensure_all_finite="allow-nan" if Metric(metric).allows_nan else True,
-    )
+    rows = check_array(as_array_like(X), ensure_min_samples=2, **input_checks(Metric(metric)))
     with threads(n_jobs):
         search = Search.of(rows, Metric(metric)).without_near_copies(MOST_NEIGHBORS)
         return estimate_dimension(search, max_dimension)
@@ -137,7 +131,7 @@ def estimate_dimension(search: Search, max_dimension: int = 20) -> IntrinsicDime
 
 def _residual_variances(search: Search, likely_dims: int, most: int) -> Floats:
     """Those of landmark Isomap in 1 to `most` dimensions, on a sample of the largest piece."""
-    choice = choose_graph(search, likely_dims, plan_for(len(search.space)))
+    choice = usual_choice(search, likely_dims)
     pieces, nodes = choice.bridging.pieces, search.sample(_SAMPLED_NODES)
     nodes = nodes[pieces[nodes] == np.bincount(pieces[nodes]).argmax()]
     landmarks = np.arange(0, len(nodes), max(1, len(nodes) // _LANDMARKS))

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils.validation import check_array
 
 from nearfit.manifold import paths
 from nearfit.manifold.choice import Trial
@@ -26,6 +25,7 @@ from nearfit.neighbors.state import restore_graph, restore_space, store_graph, s
 from nearfit.runtime.arrays import Floats, Ints, Rows
 from nearfit.runtime.checks import check_choice, check_count, check_positive
 from nearfit.runtime.clock import Clock
+from nearfit.runtime.inputs import check_array
 from nearfit.runtime.memory import check_memory
 from nearfit.runtime.messages import InputError
 from nearfit.runtime.state import State, require

@@ -6,6 +6,7 @@ once it is cut, so edges that turn out to be tears go into every graph, and all 
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from nearfit.manifold.tears import find_tears
 from nearfit.neighbors.graph import Edges, Graph
 from nearfit.neighbors.repair import Bridging, find_bridges, spanning_edges
 from nearfit.neighbors.search import Search
-from nearfit.runtime.arrays import Floats
+from nearfit.runtime.arrays import Floats, evenly_spaced
 from nearfit.runtime.threads import map_blocks
 
 MOST_NEIGHBORS = 20
@@ -30,8 +31,8 @@ _BREAK_COST, _FREE_BREAKS, _CLOSEST = 30.0, 0.005, 6
 # Graphs within this share of the best score are as good, and fuller ones give smoother paths.
 _MARGIN = 0.1
 _MOST_MENDINGS = 3
-# A larger graph spreads its own paths over the threads.
-_MOST_NODES_A_THREAD = 20_000
+# The edges of this many nodes show how long nearly all are.
+_NODES_FOR_LENGTHS = 20_000
 
 
 class Candidate(NamedTuple):
@@ -67,6 +68,15 @@ class _Scored(NamedTuple):
     distances: Floats
 
 
+_usual_choices: WeakKeyDictionary[Search, dict[int, Choice]] = WeakKeyDictionary()
+
+
+def usual_choice(search: Search, dims: int) -> Choice:
+    """Isomap's own choice, for the scores and estimates that follow a fit. It is made only once."""
+    known = _usual_choices.get(search, {}).get(dims)
+    return known or choose_graph(search, dims, plan_for(len(search.space)))
+
+
 def plan_for(n: int) -> Plan:
     """Larger data have fewer holes and short circuits, and get a shorter search."""
     if n <= 5000:
@@ -95,13 +105,16 @@ def choose_graph(
             break
         results = contest.run()
     best = _best(results) if wanted is None else contest.score(*wanted)
-    return Choice(
+    choice = Choice(
         graph=best.graph,
         bridging=contest.bridging,
         best=best.candidate,
         candidates=[result.candidate for result in results],
         distances=best.distances,
     )
+    if wanted is None and plan == plan_for(n):
+        _usual_choices.setdefault(search, {})[dims] = choice
+    return choice
 
 
 def _best(results: list[_Scored]) -> _Scored:
@@ -123,14 +136,17 @@ class _Contest:
         self._landmarks = search.sample(n_landmarks + 2 * dims)
         self._targets = search.sample(_SCORED_NODES)
         self._is_stray = find_strays(*search.table(self._widest_k))
-        is_local = widest.lengths <= _REMOTE * np.quantile(widest.lengths, 0.99)
+        usual_lengths = widest.rows(evenly_spaced(len(widest), _NODES_FOR_LENGTHS)).lengths
+        is_local = widest.lengths <= _REMOTE * np.quantile(usual_lengths, 0.99)
         self.bridging = find_bridges(
             search.space, widest if is_local.all() else widest.where(is_local)
         )
         # The edges that join the sparsest graph join every other too.
-        sparsest = self._mutual(min(k for k, _ in tried))
-        pool = Edges.stack([widest.edges, self.bridging.bridges])
-        self._required = spanning_edges(sparsest.pieces(), pool)
+        self._sparsest_k = min(k for k, _ in tried)
+        self._sparsest = self._mutual(self._sparsest_k)
+        pieces = self._sparsest.pieces()
+        pool = Edges.stack([widest.edges_between(pieces), self.bridging.bridges])
+        self._required = spanning_edges(pieces, pool)
         self._guide: Floats | None = None
 
     def run(self) -> list[_Scored]:
@@ -160,15 +176,14 @@ class _Contest:
         return _Scored(Candidate(k, kind, score), graph, distances)
 
     def _score_all(self, options: list[tuple[int, str]]) -> list[_Scored]:
-        if len(self._search.space) > _MOST_NODES_A_THREAD:
-            return [self.score(*option) for option in options]
-        return map_blocks(lambda option: self.score(*option), options, "Choosing k")
+        # The fullest graphs take longest, and so go first.
+        return map_blocks(lambda option: self.score(*option), options[::-1], "Choosing k")[::-1]
 
     def _build(self, k: int, kind: str) -> Graph:
         if kind == "union":
             return self._search.nearest(k).union()
         if kind == "mutual":
-            return self._mutual(k)
+            return self._sparsest if k == self._sparsest_k else self._mutual(k)
         assert self._guide is not None
         table = self._search.table(k)
         return Graph.from_table(*table, find_sound_edges(self._guide, *table)).union()

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.threads import blocks, map_blocks
 
 # An eigenvalue below this share of the first is rounding, and its axis is left at zero.
 _EMPTY_AXIS = 1e-11
+_NODES_PER_BLOCK = 8192
 
 
 class Scaling(NamedTuple):
@@ -40,7 +42,12 @@ def scale_table(squared: Floats, landmarks: Ints, dims: int) -> Scaling:
     own = own - own.mean(axis=0)
     values, vectors = np.linalg.eigh(-0.5 * (own - own.mean(axis=1, keepdims=True)))
     projector = make_projector(values[::-1], vectors.T[::-1], dims)
-    placed = projector.T @ squared
+    placed = np.empty((dims, squared.shape[1]))
+
+    def place(part: slice) -> None:
+        placed[:, part] = projector.T @ squared[:, part]
+
+    map_blocks(place, blocks(squared.shape[1], _NODES_PER_BLOCK), "Scaling")
     offset = placed.mean(axis=1)
     placed -= offset[:, None]
     used = np.flatnonzero(projector.any(axis=0))

@@ -14,7 +14,7 @@ from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
 from nearfit.runtime.threads import blocks, map_blocks
 
-_NODES_PER_BLOCK = 20_000
+_FEWEST_NODES_PER_BLOCK, _MOST_BLOCKS, _MATRICES_PER_BLOCK = 1024, 64, 2048
 _MOST_SWEEPS = 30
 # A column this much shorter than the longest, or two this close to a right angle, are settled.
 _ROUNDING = 1e-9
@@ -39,14 +39,21 @@ def find_overlaps(graph: Graph, offsets: Floats) -> Overlaps:
     def work(nodes: slice) -> None:
         _match_patches(graph.arrays, offsets, nodes.start, nodes.stop, overlaps)
 
-    map_blocks(work, blocks(len(graph), _NODES_PER_BLOCK), "Matching patches")
+    size = max(_FEWEST_NODES_PER_BLOCK, len(graph) // _MOST_BLOCKS)
+    map_blocks(work, blocks(len(graph), size), "Matching patches")
     return overlaps
 
 
 def nearest_orthogonal(matrices: Floats) -> Floats:
     """The orthogonal factor of each square matrix's polar decomposition."""
-    left, _, right = np.linalg.svd(matrices)
-    return left @ right
+    factors = np.empty_like(matrices)
+
+    def decompose(part: slice) -> None:
+        left, _, right = np.linalg.svd(matrices[part])
+        factors[part] = left @ right
+
+    map_blocks(decompose, blocks(len(matrices), _MATRICES_PER_BLOCK), "Matching patches")
+    return factors
 
 
 @jit

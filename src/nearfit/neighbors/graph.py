@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,12 +11,20 @@ from scipy.sparse.csgraph import connected_components
 
 from nearfit.runtime.arrays import Flags, Floats, Ints, inverse_permutation
 from nearfit.runtime.copies import concatenate
+from nearfit.runtime.jit import jit
 from nearfit.runtime.threads import blocks, map_blocks
+
+Result = TypeVar("Result")
 
 # SciPy takes a length of zero for no edge.
 _SHORTEST = 1e-300
 _VALUES_PER_BLOCK = 100_000
 _FEWEST_NODES_PER_BLOCK, _MOST_BLOCKS = 8192, 32
+
+
+def node_blocks(n_nodes: int) -> list[slice]:
+    """Blocks for a step that does a little work on each edge."""
+    return blocks(n_nodes, max(_FEWEST_NODES_PER_BLOCK, n_nodes // _MOST_BLOCKS))
 
 
 class Edges(NamedTuple):
@@ -69,12 +77,26 @@ class Graph:
     @classmethod
     def from_table(cls, indices: Ints, distances: Floats, kept: Flags | None = None) -> "Graph":
         """The graph of the finite, `kept` entries of a search's result."""
-        kept = np.isfinite(distances) if kept is None else kept & np.isfinite(distances)
-        if kept.all():
-            return cls(
-                np.arange(len(indices) + 1) * indices.shape[1], indices.ravel(), distances.ravel()
-            )
-        return cls(np.r_[0, np.cumsum(kept.sum(axis=1))], indices[kept], distances[kept])
+
+        def of_rows(rows: slice) -> Graph:
+            heads, lengths = indices[rows], distances[rows]
+            is_kept = np.isfinite(lengths) if kept is None else kept[rows] & np.isfinite(lengths)
+            if is_kept.all():
+                starts = np.arange(len(heads) + 1) * heads.shape[1]
+                return cls(starts, heads.ravel(), lengths.ravel())
+            return cls(np.r_[0, np.cumsum(is_kept.sum(axis=1))], heads[is_kept], lengths[is_kept])
+
+        parts = node_blocks(len(indices)) or [slice(0)]
+        return cls.stack(map_blocks(of_rows, parts, "Joining neighbours"))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Graph"]) -> "Graph":
+        """The nodes of each part after those of the one before. Heads keep their numbers."""
+        if len(parts) == 1:
+            return parts[0]
+        starts = np.r_[0, np.cumsum(np.concatenate([part.degrees for part in parts]))]
+        heads = concatenate([part.heads for part in parts])
+        return cls(starts, heads, concatenate([part.lengths for part in parts]))
 
     @classmethod
     def _from_matrix(cls, matrix: sparse.csr_array) -> "Graph":
@@ -100,8 +122,27 @@ class Graph:
             np.repeat(np.arange(len(self), dtype=np.int32), self.degrees), self.heads, self.lengths
         )
 
+    def map_edges(self, work: Callable[[Edges, slice], Result], label: str) -> list[Result]:
+        """Apply `work` to blocks of whole nodes' edges, and their positions, on all threads."""
+
+        def of_nodes(nodes: slice) -> Result:
+            starts = self.starts[nodes.start : nodes.stop + 1]
+            tails = np.repeat(np.arange(nodes.start, nodes.stop, dtype=np.int32), np.diff(starts))
+            part = slice(starts[0], starts[-1])
+            return work(Edges(tails, self.heads[part], self.lengths[part]), part)
+
+        return map_blocks(of_nodes, node_blocks(len(self)), label)
+
+    def edges_between(self, groups: Ints) -> Edges:
+        """The edges whose ends are in different groups."""
+
+        def select(edges: Edges, _: slice) -> Edges:
+            return edges.take(groups.take(edges.tails) != groups.take(edges.heads))
+
+        return Edges.stack(self.map_edges(select, "Joining neighbours"))
+
     def matrix(
-        self, values: Floats | None = None, n_columns: int | None = None
+        self, values: Floats | Ints | None = None, n_columns: int | None = None
     ) -> sparse.csr_array:
         """A new sparse matrix of the lengths, or of other values on the edges."""
         values = np.maximum(self.lengths, _SHORTEST) if values is None else values
@@ -162,10 +203,19 @@ class Graph:
         return groups, is_closed
 
     def pieces(self) -> Ints:
-        """The connected piece of each node."""
-        if self.groups[1].sum() == 1:
-            return np.zeros(len(self), dtype=np.int32)
-        return connected_components(self.matrix(), connection="weak")[1]
+        """The connected piece of each node. They are numbered in the order of their first nodes."""
+        leaders = np.arange(len(self), dtype=np.uint32)
+        parts, is_border = node_blocks(len(self)), np.zeros(len(self), bool)
+
+        def join_within(part: slice) -> None:
+            nodes = np.arange(part.start, part.stop)
+            _join_ends(self.arrays, nodes, part.start, part.stop, leaders, is_border)
+
+        map_blocks(join_within, parts, "Finding pieces")
+        _join_ends(self.arrays, np.flatnonzero(is_border), 0, len(self), leaders, is_border)
+        while not np.array_equal(leaders, further := leaders.take(leaders)):
+            leaders = further
+        return (np.cumsum(leaders == np.arange(len(self)), dtype=np.int32) - 1).take(leaders)
 
     @property
     def _reversed(self) -> "Graph":
@@ -186,14 +236,10 @@ class Graph:
             matrix.data = np.maximum(matrix.data, _SHORTEST)
             return matrix
 
-        parts = map_blocks(
-            lambda nodes: combine(rows(self, nodes), rows(other, nodes)),
-            blocks(len(self), max(_FEWEST_NODES_PER_BLOCK, len(self) // _MOST_BLOCKS)),
-            "Joining neighbours",
-        )
-        starts = np.r_[0, np.cumsum(np.concatenate([np.diff(part.indptr) for part in parts]))]
-        heads = concatenate([part.indices for part in parts])
-        return Graph(starts, heads, concatenate([part.data for part in parts]))
+        def of_nodes(nodes: slice) -> Graph:
+            return self._from_matrix(combine(rows(self, nodes), rows(other, nodes)))
+
+        return self.stack(map_blocks(of_nodes, node_blocks(len(self)), "Joining neighbours"))
 
     def patches(self) -> Iterator[tuple[Ints, Ints]]:
         """Blocks of nodes of equal degree, each with the positions of its nodes' edges."""
@@ -202,3 +248,31 @@ class Graph:
             nodes = np.flatnonzero(degrees == degree)
             for part in blocks(len(nodes), _VALUES_PER_BLOCK // int(degree) ** 2):
                 yield nodes[part], self.starts[nodes[part], None] + np.arange(degree)
+
+
+@jit
+def _join_ends(
+    graph: GraphArrays, tails: Ints, first: int, stop: int, leaders: Ints, is_border: Flags
+) -> None:
+    """Union-find along the edges from `tails` to the nodes from `first` to `stop`.
+
+    A tail with an edge to any other node is marked in `is_border`. A set's root is its first node.
+    """
+    for tail in tails:
+        root = _find_root(leaders, tail)
+        for edge in range(np.uint64(graph.starts[tail]), np.uint64(graph.starts[tail + 1])):
+            head = graph.heads[edge]
+            if not first <= head < stop:
+                is_border[tail] = True
+            elif leaders[np.uint32(head)] != root:
+                other = _find_root(leaders, head)
+                leaders[root] = leaders[other] = root = other if other < root else root
+
+
+@jit(inner=True)
+def _find_root(leaders: Ints, node: int) -> np.uint32:
+    at = np.uint32(node)
+    while leaders[at] != at:
+        leaders[at] = leaders[leaders[at]]
+        at = leaders[at]
+    return at

@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.distinct import sort_rows
+from nearfit.neighbors.graph import Graph, node_blocks
 from nearfit.neighbors.metrics import Metric
 from nearfit.neighbors.precomputed import PrecomputedSpace
 from nearfit.neighbors.space import FeatureSpace, Space
 from nearfit.runtime.arrays import Floats, Ints, Rows, evenly_spaced, inverse_permutation
 from nearfit.runtime.messages import InputError, Setting
+from nearfit.runtime.threads import map_blocks
 
 MAX_EDGES = 500_000_000
 _FIRST_K_FOR_RADIUS = 16
@@ -101,7 +103,14 @@ class Search:
     @cached_property
     def _densest_first(self) -> Ints:
         distances = self.table(min(3, len(self.space) - 1))[1]
-        return np.argsort(np.where(np.isfinite(distances), distances, 0).sum(axis=1), kind="stable")
+        keys = np.empty((len(distances), 2))
+
+        def fill(part: slice) -> None:
+            keys[part, 0] = sum(np.where(np.isfinite(own), own, 0) for own in distances[part].T)
+            keys[part, 1] = np.arange(part.start, part.stop)
+
+        map_blocks(fill, node_blocks(len(keys)), "Sorting")
+        return sort_rows(keys).order
 
 
 def _farthest_known(distances: Floats) -> Floats:
@@ -130,12 +139,7 @@ def attach(space: Space, queries: Rows, k: int | None, radius: float | None) -> 
         parts.append(Graph.from_table(indices[done], distances[done], inside[done]))
         order.append(pending[done])
         pending, k = pending[~done], 4 * k
-    degrees, heads, lengths = map(
-        np.concatenate,
-        zip(*((part.degrees, part.heads, part.lengths) for part in parts), strict=True),
-    )
-    stacked = Graph(np.r_[0, np.cumsum(degrees)], heads, lengths)
-    return stacked.rows(inverse_permutation(np.concatenate(order)))
+    return Graph.stack(parts).rows(inverse_permutation(np.concatenate(order)))
 
 
 def _check_size(n_edges: int, setting: str) -> None:

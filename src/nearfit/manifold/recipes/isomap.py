@@ -7,6 +7,8 @@ notches, which then swell; `rigid` keeps those.
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nearfit.manifold import exact, paths
 from nearfit.manifold.recipe import Job, Method, Piece, PieceMap
 from nearfit.manifold.scaling import scale_table
@@ -14,10 +16,12 @@ from nearfit.runtime import cluster
 from nearfit.runtime.checks import check_count, is_auto
 from nearfit.runtime.memory import check_memory
 from nearfit.runtime.messages import Message, Setting
+from nearfit.runtime.threads import blocks, map_blocks
 
 MAX_EXACT_ROWS = 20_000
 # An exact fit starts from a rough one with this many landmarks, and two more for each axis.
 _STARTING_LANDMARKS = 8
+_VALUES_PER_BLOCK = 400_000
 
 
 def embed(piece: Piece, job: Job) -> PieceMap:
@@ -30,7 +34,8 @@ def embed(piece: Piece, job: Job) -> PieceMap:
         with job.clock("paths"):
             distances = paths.from_landmarks(piece.graph, landmarks)
         with job.clock("eigen"):
-            distances **= 2
+            parts = blocks(len(distances), _VALUES_PER_BLOCK // len(piece.nodes))
+            map_blocks(lambda part: np.square(distances[part], distances[part]), parts, "Scaling")
             scaling = scale_table(distances, landmarks, job.dims)
     eigenvalues = (scaling.embedding**2).sum(axis=0)
     return PieceMap(scaling.embedding, eigenvalues, scaling)

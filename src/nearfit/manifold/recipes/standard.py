@@ -6,7 +6,7 @@ It is the textbook method, and warps even a smooth sheet. `modified` and `ltsa` 
 import numpy as np
 
 from nearfit.manifold import null_space
-from nearfit.manifold.patches import map_patches, patches_of
+from nearfit.manifold.patches import Patches, map_patches, patches_of
 from nearfit.manifold.recipe import Job, Method, Piece, PieceMap
 from nearfit.neighbors.repair import open_closed_groups
 
@@ -15,11 +15,12 @@ def embed(piece: Piece, job: Job) -> PieceMap:
     with job.clock("graph"):
         graph, n_opened = open_closed_groups(piece.graph)
     with job.clock("weights"):
-        blocks = patches_of(piece._replace(graph=graph))
-        found = map_patches(lambda patches: patches.weights(job.reg), blocks)
         weights = np.empty(len(graph.heads))
-        for patches, own_weights in zip(blocks, found, strict=True):
-            weights[patches.edges] = own_weights
+
+        def weigh(patches: Patches) -> None:
+            weights[patches.edges] = patches.weights(job.reg)
+
+        map_patches(weigh, patches_of(piece._replace(graph=graph)))
     with job.clock("eigen"):
         coordinates, eigenvalues = null_space.of_residuals(graph, weights, job.dims, job.most_flops)
     return PieceMap(coordinates, eigenvalues, n_opened_groups=n_opened)
