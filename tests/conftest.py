@@ -1,6 +1,8 @@
 import io
+import runpy
 import sys
 import tarfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +14,29 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from nearfit.cli import main
+from nearfit.runtime.garbage import collect_seldom
 
 matplotlib.use("Agg")
+collect_seldom()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def divide_the_compiling(request):
+    """From a cold cache, parallel workers would all compile the same kernels at the same time.
+
+    So each first runs its own share of the small jobs. Local regression has half of the code.
+    """
+    worker = getattr(request.config, "workerinput", None)
+    if worker is None or worker["workercount"] == 1:
+        return
+    number, n_workers = int(worker["workerid"].removeprefix("gw")), worker["workercount"]
+    jobs = sorted(Path(__file__).parent.glob("*/small_jobs.py"))
+    regression = [job for job in jobs if job.parent.name == "regression"]
+    others = [job for job in jobs if job not in regression]
+    for job in regression if number == 0 else others[number - 1 :: n_workers - 1]:
+        # A job that fails is reported by its own test.
+        with suppress(Exception):
+            list(runpy.run_path(str(job))["run"](np.random.default_rng(0)))
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def test_names_stay_text_and_nothing_is_fetched(cli, digit_folder, command):
     assert page.count("<img ") == page.count('<img src="data:') > 0
 
 
-def test_the_demo_has_all_three_parts(cli):
+def test_the_demo_has_all_its_parts_numbered_once(cli):
     assert "report.html" in cli("demo").out
     page = Path("nearfit-demo/report.html").read_text(encoding="utf-8")
     for part in (
@@ -46,6 +47,7 @@ def test_the_demo_has_all_three_parts(cli):
         "digits",
     ):
         assert part in page
+    assert re.findall(r"<h[23]>(\d+)\.", page) == ["1", "2", "3", "4", "5", "6"]
 
 
 @pytest.mark.skipif(not BROWSER, reason="no chromium on PATH or in $CHROMIUM")

@@ -79,5 +79,20 @@ def test_compiled_and_interpreted_answers_agree(interpreted, package):
         np.testing.assert_allclose(compiled, plain, rtol=1e-6, atol=1e-8)
 
 
+def test_stored_kernels_load_without_the_compiler():
+    """A kernel must need no symbol that Numba only defines as it sets its compiler up."""
+    for package in JOBS:
+        results_of(package)
+    code = f"""
+import runpy, sys
+test = runpy.run_path({__file__!r})
+for package in test["JOBS"]:
+    test["results_of"](package)
+assert "numba.np.linalg" not in sys.modules, "the compiler was set up"
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 if __name__ == "__main__":
     interpret_and_record(sys.argv[1])
