@@ -66,7 +66,7 @@ def test_a_browser_sorts_a_table_without_errors(cli):
         table = page.locator("table").first
         for descending in (False, True):
             table.get_by_role("button", name="n neighbors").click()
-            *cells, last = table.locator("td:nth-child(3)").all_inner_texts()
+            *cells, last = table.locator("td:nth-child(2)").all_inner_texts()
             assert list(map(int, cells)) == sorted(map(int, cells), reverse=descending)
             assert last == ""
         assert page.evaluate("document.documentElement.scrollWidth") <= 380

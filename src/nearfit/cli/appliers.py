@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from nearfit.cli.samples import name_axes, spread, stack
 from nearfit.runtime.arrays import complete_rows
 from nearfit.runtime.messages import InputError, Message, Setting
+from nearfit.runtime.wording import count
 from nearfit.tables import roles
 from nearfit.tables.table import Table
-from nearfit.tables.wording import count
 from nearfit.tables.write import NewColumns
 
 DEFAULT_THRESHOLD = 0.05

@@ -133,8 +133,8 @@ def _read(
         samples = load_samples(
             paths[0],
             reading,
-            columns,
-            None,
+            columns=columns,
+            label=None,
             features=attributes["image_features_"],
             image_size=image_size,
             n_jobs=model.n_jobs,

@@ -4,15 +4,17 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from nearfit.cli import results
-from nearfit.cli.embed import MetricName, Pca, Scale, scale_for
 from nearfit.cli.flags import spell
-from nearfit.cli.images import Features
 from nearfit.cli.options import (
     Columns,
+    Features,
     ImageSize,
     Jobs,
+    MetricName,
     Out,
+    Pca,
     Report,
+    Scale,
     Scheduler,
     connect,
     number_or_word,
@@ -22,6 +24,7 @@ from nearfit.cli.options import (
 )
 from nearfit.runtime.checks import check_count
 from nearfit.runtime.messages import InputError
+from nearfit.runtime.wording import count
 
 _SHAPES = ("swiss-roll", "s-curve", "sphere-cap")
 _GENERATED_ROWS = 1200
@@ -75,9 +78,9 @@ def compare(
     from nearfit.cli.samples import load_samples
 
     results.check_targets([file], out, report)
-    sizes = samples and [
-        check_count("n_samples", number_or_word(size), 3) for size in samples.split(",")
-    ]
+    sizes = None
+    if samples is not None:
+        sizes = [check_count("n_samples", number_or_word(size), 3) for size in samples.split(",")]
     labels = truth = key = None
     if str(file) in _SHAPES and not file.exists():
         if features is not None:
@@ -88,20 +91,27 @@ def compare(
         scaling: bool | str = bool(scale)
     else:
         data = load_samples(
-            file, reading, columns, label, features=features, image_size=image_size, n_jobs=jobs
+            file,
+            reading,
+            columns=columns,
+            label=label,
+            features=features,
+            image_size=image_size,
+            n_jobs=jobs,
         )
         X, labels, color, notes = data.X, data.labels, data.colors, data.notes
-        scaling = scale_for(data, scale)
+        scaling = data.choose_scale(scale)
         key = data.label.name if data.label else None
         # A column of measurements colours the maps, but makes no classes.
-        labels = None if labels is None or 2 * len(set(labels)) > len(labels) else labels
+        if labels is not None and 2 * len(set(labels)) > len(labels):
+            labels = None
     with connect(scheduler) as client:
         table = nearfit.compare(
             X,
             [method.strip().lower() for method in methods.split(",")],
             [number_or_word(k) for k in neighbors.split(",")],
             labels,
-            n_samples=sizes or None,
+            n_samples=sizes,
             truth=truth,
             n_components=dims,
             metric=metric,
@@ -115,7 +125,7 @@ def compare(
     notes.append(spell(table.preparation.describe()))
     if n_failed := int(table["error"].count()):
         table["error"] = table["error"].map(spell, na_action="ignore")
-        notes.append(f"{results.count(n_failed, 'cell')} failed; the error column says why.")
+        notes.append(f"{count(n_failed, 'cell')} failed; the error column says why.")
     if report is not None:
         from nearfit.report import page, sections
 

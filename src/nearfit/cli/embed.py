@@ -5,16 +5,19 @@ from typing import Annotated, Any
 
 from nearfit.cli import results
 from nearfit.cli.flags import spell
-from nearfit.cli.images import Features
 from nearfit.cli.options import (
     Columns,
+    Features,
     ImageSize,
     Jobs,
     Keep,
+    MetricName,
     Out,
+    Pca,
     Plot,
     Report,
     Save,
+    Scale,
     Scheduler,
     connect,
     number_or_word,
@@ -22,13 +25,6 @@ from nearfit.cli.options import (
     reads_tables,
     source,
 )
-
-MetricName = Annotated[str, option("Such as cosine, manhattan or precomputed.", metavar="NAME")]
-Scale = Annotated[
-    bool | None,
-    option("Whether to standardise the columns. By default, only if their units differ."),
-]
-Pca = Annotated[int | None, option("First reduce the rows to N principal components.", metavar="N")]
 
 
 @reads_tables
@@ -111,7 +107,13 @@ def embed(
         raise ValueError("--scheduler is for Isomap's paths. Leave it out for other methods.")
     results.check_targets([file], out, report, save, plot=plot)
     samples = load_samples(
-        file, reading, columns, color, features=features, image_size=image_size, n_jobs=jobs
+        file,
+        reading,
+        columns=columns,
+        label=color,
+        features=features,
+        image_size=image_size,
+        n_jobs=jobs,
     )
     roles.kept_columns(samples.table, keep)
     images = samples.images(image_size) if thumbnails else None
@@ -119,7 +121,7 @@ def embed(
         raise ValueError(
             "The rows are not square images. Give their size with --image-size WIDTHxHEIGHT."
         )
-    options = RowOptions(metric=Metric(metric), scale=scale_for(samples, scale), pca=pca)
+    options = RowOptions(metric=Metric(metric), scale=samples.choose_scale(scale), pca=pca)
     with connect(scheduler) as client:
         found = survey(samples.X, options, settings, client=client, n_jobs=jobs)
     result, notes = found.making.map, [*samples.notes, *found.describe()]
@@ -139,13 +141,6 @@ def embed(
         nearfit.save(samples.describe_to(result), save)
     write_table([output], out)
     results.summarize([*notes, *renamed, result.finding], out, plot, report, save)
-
-
-def scale_for(samples: Any, flag: bool | None) -> bool | str:
-    """The library's `scale`. Images are known to be in one unit, whatever their values suggest."""
-    if flag is not None:
-        return flag
-    return False if samples.attributes or samples.image_shape else "auto"
 
 
 def _draw(result: Any, samples: Any, images: Any) -> Any:

@@ -3,18 +3,16 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from nearfit.cli.options import option
+import pyarrow as pa
 
-Features = Annotated[
-    str | None,
-    option(
-        "Describe each image with a pretrained network, in place of its pixels: dinov2, or a "
-        "folder that holds a model. This suits ordinary photographs.",
-        metavar="dinov2|FOLDER",
-    ),
-]
+from nearfit.images.features import check_features, describe_images, describe_listing
+from nearfit.images.folders import find_label_pattern, labels_from_names
+from nearfit.images.read import MAX_WORKING_PIXELS, describe_levels, read_images
+from nearfit.runtime.arrays import Floats
+from nearfit.tables.options import ReadOptions
+from nearfit.tables.table import Table, numbered_rows
 
 # Where the rows are features, pixels are only wanted for small pictures.
 _THUMBNAIL_PIXELS = 64 * 64
@@ -23,11 +21,11 @@ _THUMBNAIL_PIXELS = 64 * 64
 class ImageSamples(NamedTuple):
     """Images that were read for a command."""
 
-    table: Any
+    table: Table
     """The file of each image, and its label if there are any."""
-    X: Any
+    X: Floats
     """A row of pixels or features for each image."""
-    pictures: Any
+    pictures: Floats
     """The images in grey, as an array of three dimensions."""
     attributes: dict[str, Any]
     """What a saved model must note, so that new images become rows in the same way."""
@@ -49,10 +47,6 @@ def read_image_samples(
     Labels come from the subfolders. They come from the files' names if there is a `label_pattern`,
     or if they are needed and the subfolders do not tell classes apart.
     """
-    from nearfit.images.features import check_features, describe_listing
-    from nearfit.images.folders import find_label_pattern, labels_from_names
-    from nearfit.images.read import MAX_WORKING_PIXELS, describe_levels, read_images
-
     like = like or {}
     features = like.get("image_features_", features)
     network = None if features is None else check_features(features)
@@ -75,7 +69,8 @@ def read_image_samples(
         attributes["image_shape_"] = images.shape
     else:
         X = describe_listing(listing, network, levels=images.levels, n_jobs=n_jobs)
-        notes = [_describe_features(X, network), *listing.notes, *describe_levels(images.levels)]
+        notes = [f"{X.shape[1]:,} features each, from --features {network}"]
+        notes += [*listing.notes, *describe_levels(images.levels)]
         attributes["image_features_"] = network
     if label_pattern is not None:
         notes.append(f"labels from the files' names, by --label-pattern '{label_pattern}'")
@@ -88,22 +83,13 @@ def read_image_samples(
     )
 
 
-def describe_pictures(pictures: Any, features: str, n_jobs: int | None = -1) -> ImageSamples:
-    """The features of images that a table held as rows of pixels. The result has no table."""
-    from nearfit.images.features import check_features, describe_images
-
-    if pictures is None:
-        raise ValueError(
-            "--features describes images, and these rows are not square images. Give a folder of "
-            "images, or the rows' size with --image-size WIDTHxHEIGHT."
-        )
-    network = check_features(features)
+def describe_pictures(pictures: Floats, network: str, n_jobs: int | None) -> Floats:
+    """The features of images that a table held as rows of pixels."""
     # A table does not say which value is white, so each image is stretched to the full range.
     darkest = pictures.min(axis=(1, 2), keepdims=True)
     ranges = pictures.max(axis=(1, 2), keepdims=True) - darkest
     ranges[ranges == 0] = 1
-    X = describe_images((pictures - darkest) / ranges, network, n_jobs=n_jobs)
-    return ImageSamples(None, X, pictures, {"image_features_": network}, None)
+    return describe_images((pictures - darkest) / ranges, network, n_jobs=n_jobs)
 
 
 def image_attributes(model: Any) -> dict[str, Any]:
@@ -119,16 +105,7 @@ def image_attributes(model: Any) -> dict[str, Any]:
     return attributes
 
 
-def _describe_features(X: Any, network: str) -> str:
-    return f"{X.shape[1]:,} features each, from --features {network}"
-
-
-def _table_of_names(names: list[str], labels: list[str | None], notes: list[str]) -> Any:
-    import pyarrow as pa
-
-    from nearfit.tables.options import ReadOptions
-    from nearfit.tables.table import Table, numbered_rows
-
+def _table_of_names(names: list[str], labels: list[str | None], notes: list[str]) -> Table:
     columns = {"file": names}
     if any(labels):
         columns["label"] = [label or "" for label in labels]

@@ -46,6 +46,20 @@ ImageSize = Annotated[
     str | None,
     option("The size of the image in each row, such as 20x28. By default, square.", metavar="WxH"),
 ]
+Features = Annotated[
+    str | None,
+    option(
+        "Describe each image with a pretrained network, in place of its pixels: dinov2, or a "
+        "folder that holds a model. This suits ordinary photographs.",
+        metavar="dinov2|FOLDER",
+    ),
+]
+MetricName = Annotated[str, option("Such as cosine, manhattan or precomputed.", metavar="NAME")]
+Scale = Annotated[
+    bool | None,
+    option("Whether to standardise the columns. By default, only if their units differ."),
+]
+Pca = Annotated[int | None, option("First reduce the rows to N principal components.", metavar="N")]
 Scheduler = Annotated[
     str | None, option("Run on the Dask cluster at this address.", metavar="ADDRESS")
 ]
@@ -95,7 +109,7 @@ def _reading_options(
     """The flags that say how to read a file. `reads_tables` adds them to a command."""
     return ReadOptions(
         encoding=encoding,
-        sep=sep and _SEPARATOR_NAMES.get(sep.lower(), sep),
+        sep=None if sep is None else _SEPARATOR_NAMES.get(sep.lower(), sep),
         decimal=decimal,
         date_order=dates,
         missing=() if missing is None else tuple(word.strip() for word in missing.split(",")),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from nearfit.images.read import IMAGE_SUFFIX
+from nearfit.images.pages import IMAGE_SUFFIX
 from nearfit.runtime.files import is_stream
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from nearfit.cli import results
 from nearfit.cli.flags import spell
-from nearfit.cli.images import Features
 from nearfit.cli.options import (
     Columns,
+    Features,
     ImageSize,
     Jobs,
     Out,
@@ -17,6 +17,7 @@ from nearfit.cli.options import (
     reads_tables,
     source,
 )
+from nearfit.runtime.wording import count
 
 
 @reads_tables
@@ -95,8 +96,8 @@ def recognize(
     samples = load_samples(
         file,
         reading,
-        columns,
-        label,
+        columns=columns,
+        label=label,
         needs_label=True,
         features=features,
         image_size=image_size,
@@ -176,8 +177,8 @@ def _load_test(
         return load_samples(
             path,
             reading,
-            columns,
-            train.label.name,
+            columns=columns,
+            label=train.label.name,
             needs_label=True,
             features=train.attributes.get("image_features_"),
             image_size=image_size,
@@ -199,9 +200,9 @@ def _save_classifier(samples: Any, path: Path, n_jobs: int) -> str:
     model = fit_classifier(samples.X, samples.labels, n_jobs)
     nearfit.save(samples.describe_to(model), path)
     return (
-        f"Trained the classifier on {results.count(len(samples.X), 'sample')}. It chose the "
+        f"Trained the classifier on {count(len(samples.X), 'sample')}. It chose the "
         f"{model.encoding_} encoding, shrinkage {model.shrinkage_:g}, stretch {model.stretch_:g} "
-        f"and up to {results.count(model.n_neighbors_, 'neighbour')} a class."
+        f"and up to {count(model.n_neighbors_, 'neighbour')} a class."
     )
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from nearfit.cli.flags import spell
-from nearfit.tables.wording import count as count
 
 _PICTURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 

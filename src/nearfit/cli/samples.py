@@ -14,14 +14,15 @@ import pandas as pd
 import pyarrow as pa
 
 from nearfit.cli.images import describe_pictures, read_image_samples
+from nearfit.images.features import check_features
 from nearfit.images.folders import is_image_source
 from nearfit.runtime.arrays import Flags, Floats, complete_rows
+from nearfit.runtime.wording import count, list_names
 from nearfit.tables import roles
 from nearfit.tables.column import Column
 from nearfit.tables.options import ReadOptions
 from nearfit.tables.read import STANDARD_INPUT, read_table
 from nearfit.tables.table import Table
-from nearfit.tables.wording import count, list_names
 from nearfit.tables.write import NewColumns
 
 _SMALLEST_IMAGE_SIDE = 8
@@ -63,10 +64,11 @@ class Samples:
         names = files.labels() if files else np.char.add("row ", self.table.row_numbers.astype(str))
         return names[self.kept].tolist()
 
-    @property
-    def image_shape(self) -> tuple[int, int] | None:
-        """The height and width of the images, if the features are known to be their pixels."""
-        return self.attributes.get("image_shape_")
+    def choose_scale(self, flag: bool | None) -> bool | str:
+        """The library's `scale`. Images are in one unit, whatever their values suggest."""
+        if flag is not None:
+            return flag
+        return False if self.pictures is not None else "auto"
 
     def images(self, size: str | None) -> Floats | None:
         """The rows as images, if their size is given, known or square."""
@@ -97,8 +99,8 @@ def load_samples(
     reading: ReadOptions,
     columns: str | None,
     label: str | None,
-    needs_label: bool = False,
     *,
+    needs_label: bool = False,
     features: str | None = None,
     image_size: str | None = None,
     label_pattern: str | None = None,
@@ -134,22 +136,29 @@ def load_samples(
                 "own, or give --label-pattern for classes in the files' names."
             )
         return _complete(samples, needs_label)
-    samples = _complete(_from_table(path, reading, columns, label, needs_label), needs_label)
+    samples = _from_table(path, reading, columns=columns, label=label, needs_label=needs_label)
+    samples = _complete(samples, needs_label)
     if features is None:
         return samples
-    described = describe_pictures(samples.images(image_size), features, n_jobs)
+    pictures = samples.images(image_size)
+    if pictures is None:
+        raise ValueError(
+            "--features describes images, and these rows are not square images. Give a folder of "
+            "images, or the rows' size with --image-size WIDTHxHEIGHT."
+        )
+    network = check_features(features)
     return replace(
         samples,
-        X=described.X,
+        X=describe_pictures(pictures, network, n_jobs),
         notes=[*samples.notes, f"Described each row as an image, by --features {features}."],
         features=None,
-        pictures=described.pictures,
-        attributes=described.attributes,
+        pictures=pictures,
+        attributes={"image_features_": network},
     )
 
 
 def _from_table(
-    path: Path, reading: ReadOptions, columns: str | None, label: str | None, needs_label: bool
+    path: Path, reading: ReadOptions, *, columns: str | None, label: str | None, needs_label: bool
 ) -> Samples:
     table = read_table(path, reading)
     label_column = table.column(label) if label else None

@@ -9,12 +9,10 @@ import numpy as np
 from PIL import Image
 
 from nearfit.images.folders import Listing, list_images
-from nearfit.images.pages import IMAGE_SUFFIX, ImageFile, Levels, measure_levels, read_pages
+from nearfit.images.pages import ImageFile, Levels, measure_levels, read_pages
 from nearfit.runtime import limits
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.threads import map_blocks, threads
-
-__all__ = ["IMAGE_SUFFIX", "Images", "read_images"]
 
 MAX_WORKING_PIXELS = 128 * 128
 

@@ -28,7 +28,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Parameters
     ----------
-    model : fitted nearfit estimator, or the result of `smooth`
+    model : fitted nearfit estimator, or the result of `smooth` or `embed`
     path : str or path-like
         Used as given; no suffix is added.
 

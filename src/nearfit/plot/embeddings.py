@@ -84,7 +84,8 @@ def embedding(
     ax.set(xlabel="dim1", ylabel="row" if n_components == 1 else "dim2")
     if ax.name == "3d":
         ax.set(zlabel="dim3")
-        ax.locator_params(nbins=4)
+    # Matplotlib's own ticks overlap on a small picture of LLE's small coordinates.
+    ax.locator_params(nbins=4 if ax.name == "3d" else 5)
     if n_components > 1:
         ax.set_aspect("equal", adjustable="datalim")
     return ax

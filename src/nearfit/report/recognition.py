@@ -8,9 +8,8 @@ import pandas as pd
 
 from nearfit import plot
 from nearfit.report.page import Section, draw, thumbnail
+from nearfit.runtime.wording import count
 from nearfit.study.recognition import TITLES, Recognition
-
-_MOST_MISTAKES = 24
 
 
 def recognition_rates(table: Recognition, title: str = "Recognition rates") -> Section:
@@ -18,8 +17,9 @@ def recognition_rates(table: Recognition, title: str = "Recognition rates") -> S
     shown = table.assign(method=table["method"].map(TITLES)).dropna(axis="columns", how="all")
     return Section(
         title,
-        "Every method saw the same splits. The table's settings were fixed beforehand. The curves "
-        "are measured on test samples, so their peaks flatter a method.",
+        "Every method saw the same splits, and its gain is its accuracy less that of raw features. "
+        "The settings in the table were fixed beforehand. The curves try other settings on the "
+        "test samples, so their peaks overstate what a method would do on new ones.",
         [
             draw(partial(plot.accuracy, table), "Mean and standard deviation over the splits"),
             draw(partial(plot.accuracy_curves, table, "n_components"), "By dimension"),
@@ -34,13 +34,15 @@ def mistakes(
     images: Any,
     labels: Sequence[Any],
     names: Sequence[str],
-    title: str = "Mistakes",
+    *,
+    most: int = 24,
 ) -> Section:
     """The classifier's mistakes beside training samples: as pictures if there are `images`."""
-    if not table.mistakes:
-        return Section(title, "The locally linear classifier made none on the first split.")
-    shown = table.mistakes[:_MOST_MISTAKES]
-    text = f"The locally linear classifier made {len(table.mistakes):,} on the first split"
+    title, shown = "Mistakes", table.mistakes[:most]
+    if not shown:
+        return Section(title, "The locally linear classifier made no mistakes on the first split.")
+    n_mistakes = count(len(table.mistakes), "mistake")
+    text = f"The locally linear classifier made {n_mistakes} on the first split"
     if len(shown) < len(table.mistakes):
         text += f", and these are the first {len(shown)}"
     text += (
@@ -63,7 +65,7 @@ def mistakes(
     strips = [
         [
             thumbnail(images[row], limits, f"{role} {labels[row]}", names[row])
-            for role, row in zip(("Class", "Taken for", "Nearest"), mistake, strict=True)
+            for role, row in zip(("Sample:", "Chosen:", "Right:"), mistake, strict=True)
         ]
         for mistake in shown
     ]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from nearfit import maps, plot
+from nearfit import plot
 from nearfit.manifold.faithfulness import MOST_ERROR
 from nearfit.manifold.registry import METHODS
 from nearfit.plot.style import render
@@ -27,10 +27,13 @@ def one_map(survey: Survey, figure: Any) -> list[Section]:
     """A map's picture, its estimated dimension, and what else was tried."""
     result, choices = survey.making.map, survey.making.fitted.choices
     sections = [
-        Section("Map", pictures=[Picture(render(figure), maps.title_of(result))]),
+        Section("Map", pictures=[Picture(render(figure), "Each point is a row")]),
         Section(
             "Dimension",
-            pictures=[draw(survey.dimension.plot, "Two estimates of the dimension", 4, 6)],
+            "The residual variance is how much of the distances along the data an Isomap with that "
+            "many axes fails to keep. It stops falling near the data's own dimension. The inset "
+            "estimates the dimension from how fast the distance to further neighbours grows.",
+            [draw(survey.dimension.plot, "Two estimates of the dimension", 4, 6)],
         ),
     ]
     if len(choices.trials) > 1:
@@ -108,19 +111,25 @@ def comparison_tables(table: "Comparison") -> list[Section]:
     """The scores, and the time by stage."""
     shown = _tidy(table)
     times = [name for name in shown if name.endswith("seconds")]
+    # A phone shows only the first columns, so they name the map and give its rank.
+    names = (
+        ["method", "n_samples", "n_neighbors"] if len(table.rows) > 1 else ["method", "n_neighbors"]
+    )
+    first = shown.filter([*names, measure_of(table).column, "auto", "is_best"])
+    rest = shown.drop(columns=[*first, *times, "n_samples", "finding"], errors="ignore")
     scores = Section(
         "Scores",
         f"{_SHAPE_ERROR} Trustworthiness falls when far rows are drawn together, and continuity "
         "when neighbours are torn apart; 1 is best for both. Residual variance is 0 when distances "
         "along the data are kept.",
-        table=shown.drop(columns=[*times, "finding"], errors="ignore"),
+        table=first.join(rest),
     )
     height = 1.3 + 0.24 * len(table) / len(table.rows)
     time = Section(
         "Time",
-        "Seconds without compiling. The neighbour search ran once, and is counted in each row.",
+        "The times leave out compiling. The neighbour search ran once, and is counted in each row.",
         [draw(partial(plot.timings, table), "Time by stage", height, 6.5)],
-        table=shown.filter(["method", "n_samples", "n_neighbors", "auto", *times]),
+        table=shown.filter([*names, "seconds", "auto", *times[1:]]),
     )
     return [scores, time]
 

@@ -11,7 +11,7 @@ from nearfit.report import sections
 from nearfit.report.page import Picture, Section, draw, render_page
 from nearfit.report.recognition import mistakes, recognition_rates
 from nearfit.study import ranking
-from nearfit.study.tour import Shape, Tour
+from nearfit.study.tour import CURVE_SAMPLES, Shape, Tour
 
 _WIDTH, _HEIGHT = 4.2, 3.0
 
@@ -22,7 +22,7 @@ def render_tour(tour: Tour) -> dict[str, bytes]:
     chapters = [
         [curve],
         [_sheet(tour, sheet_maps)],
-        [_doubt(tour)],
+        [_unfaithful_map(tour)],
         _recognition(tour),
         [_widths(tour)],
         _paper(tour),
@@ -47,7 +47,8 @@ def _curve(tour: Tour) -> Section:
     return Section(
         "A curve, with a band that allows for the noise",
         "nearfit.smooth(x, y) chooses everything. It narrows its window at the peak, and widens "
-        "its 95% band where the noise grows. In this sample, the band holds the true curve at "
+        "its 95% band where the noise grows. "
+        f"Over {CURVE_SAMPLES} samples like this one, the band held the true curve at "
         f"{curve.coverage:.0%} of the rows.",
         [draw(paint, "The default fit and its band. The true curve is dashed.", 4, 7.5)],
     )
@@ -81,7 +82,8 @@ def _sheet(tour: Tour, maps: dict[str, Picture]) -> Section:
         "A map that keeps the shape of the data",
         f"These rows lie on a rolled-up sheet with a hole. nearfit.embed(X) chooses {chosen} for "
         "them. Isomap's paths must go around the hole, which swells, and standard LLE changes the "
-        "sheet's proportions. R² is that of the true coordinate which a map explains worst.",
+        "sheet's proportions. Under each map, R² says how well it recovers the true length or "
+        "height, whichever is worse.",
         [
             draw(paint_roll, "The rows, in three dimensions", _HEIGHT, _WIDTH),
             draw(paint_truth, "The true sheet", _HEIGHT, _WIDTH),
@@ -90,7 +92,7 @@ def _sheet(tour: Tour, maps: dict[str, Picture]) -> Section:
     )
 
 
-def _doubt(tour: Tour) -> Section:
+def _unfaithful_map(tour: Tour) -> Section:
     result = tour.digits_map
     paint = partial(plot.embedding, result.embedding, tour.digits.target, key="digit")
     return Section(
@@ -107,7 +109,7 @@ def _recognition(tour: Tour) -> list[Section]:
     rates = recognition_rates(tour.rates, "Recognising handwritten digits")
     return [
         replace(rates, text=f"{tour.rates.finding} {rates.text}"),
-        mistakes(tour.rates, digits.images, digits.target, names),
+        mistakes(tour.rates, digits.images, digits.target, names, most=6),
     ]
 
 
@@ -118,8 +120,8 @@ def _widths(tour: Tour) -> Section:
     weights = partial(plot.kernel_weights, 0.5, [0.5, 0.1, 0.01])
     return Section(
         "What the width of a local regression does",
-        "In the textbook method, a line is fitted at each x to the points, weighted by "
-        "exp(−d² / 2k²) at distance d. The shading is the 95% confidence band.",
+        "The textbook method fits a line at each x. A point at distance d has the weight "
+        "exp(−d² / 2k²), so k is the width. The shading is the 95% confidence band.",
         [
             draw(weights, "The weights around x = 0.5", _HEIGHT, _WIDTH),
             *(

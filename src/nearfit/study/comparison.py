@@ -104,9 +104,9 @@ def compare(
     """
     dims = check_count("n_components", n_components)
     cells = _plan_cells(methods, n_neighbors)
-    reading = RowOptions(metric=Metric(metric), scale=scale, pca=pca, features=features)
+    options = RowOptions(metric=Metric(metric), scale=scale, pca=pca, features=features)
     with threads(n_jobs):
-        X, preparation = reading.prepare(X, fewest_rows=3, n_jobs=n_jobs)
+        X, preparation = options.prepare(X, fewest_rows=3, n_jobs=n_jobs)
         X, n = X.astype(np.float64, copy=False), X.shape[0]
         for name, points in (embeddings or {}).items():
             cells.append(Cell(_free_name(str(name), cells), embedding=_as_points(name, points, n)))
@@ -124,7 +124,7 @@ def compare(
         rows = {size: np.sort(shuffled[:size]) for size in sizes}
         outcomes: list[Outcome] = []
         for own in rows.values():
-            sample = Sample(X, own, reading.metric, cells, labels=codes, truth=known)
+            sample = Sample(X, own, options.metric, cells, labels=codes, truth=known)
             outcomes += _run_cells(cells, sample, dims, client)
 
     frame = pd.DataFrame([outcome.row for outcome in outcomes])

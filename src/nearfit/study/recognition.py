@@ -22,6 +22,7 @@ from nearfit.runtime.inputs import as_array_like
 from nearfit.runtime.jit import once_compiled
 from nearfit.runtime.messages import InputError, Message, Setting
 from nearfit.runtime.threads import threads
+from nearfit.runtime.wording import count
 from nearfit.study.baselines import BASELINES, Baselines, Trial
 from nearfit.study.splits import Pool, Split, count_copied
 
@@ -225,23 +226,23 @@ def _random_splits(
     n_duplicates, n_alone = len(X) - len(pool.rows), int(np.sum(pool.class_sizes == 1))
     notes: list[str] = []
     if n_duplicates:
-        notes.append(f"Left out {_count(n_duplicates, 'sample')} identical to another.")
+        notes.append(f"Left out {count(n_duplicates, 'sample')} identical to another.")
     if pool.n_near_copies:
         notes.append(
             Message(
-                f"Kept {_count(pool.n_near_copies, 'near copy', 'near copies')} on the same side "
+                f"Kept {count(pool.n_near_copies, 'near copy', 'near copies')} on the same side "
                 "of each split as the original; ",
                 Setting("group_copies", False),
                 " splits them freely.",
             )
         )
     if n_alone:
-        notes.append(f"Trained on {_count(n_alone, 'class', 'classes')} of one sample, untested.")
+        notes.append(f"Trained on {count(n_alone, 'class', 'classes')} of one sample, untested.")
     if np.all(sizes == sizes[0]):
-        training = f"{_count(sizes[0], 'training sample')} each"
+        training = f"{count(sizes[0], 'training sample')} each"
     else:
         training = f"{sizes.sum():,} of {pool.class_sizes.sum():,} samples for training"
-    description = f"{len(sizes):,} classes, {training}, {_count(len(seeds), 'split')}"
+    description = f"{len(sizes):,} classes, {training}, {count(len(seeds), 'split')}"
     splits = [pool.draw(sizes, random) for random in seeds]
     return _Design(X, labels, splits, description, notes, n_duplicates)
 
@@ -263,15 +264,15 @@ def _given_split(X: Floats, labels: Ints, classes: Any, test_X: Floats, test_y: 
     labels = np.concatenate([labels, np.where(test_labels < 0, len(classes), test_labels)])
     notes = []
     if n_foreign := len(test_X) - len(split.test):
-        notes.append(f"Left out {_count(n_foreign, 'test sample')} of classes not trained on.")
+        notes.append(f"Left out {count(n_foreign, 'test sample')} of classes not trained on.")
     if n_copied := count_copied(X, labels, split):
         notes.append(
-            f"The test set has {_count(n_copied, 'copy or near copy', 'copies or near copies')} "
+            f"The test set has {count(n_copied, 'copy or near copy', 'copies or near copies')} "
             "of training samples, which flatters every method."
         )
     description = (
         f"{len(classes):,} classes, {len(split.train):,} training samples, "
-        f"{_count(len(split.test), 'test sample')}"
+        f"{count(len(split.test), 'test sample')}"
     )
     return _Design(X, labels, [split], description, notes)
 
@@ -359,7 +360,3 @@ def _describe(table: pd.DataFrame, design: _Design) -> Message:
         Setting("features", "dinov2"),
         ".",
     )
-
-
-def _count(n: int, thing: str, plural: str | None = None) -> str:
-    return f"1 {thing}" if n == 1 else f"{n:,} {plural or thing + 's'}"

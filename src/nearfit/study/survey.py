@@ -78,19 +78,19 @@ class Survey(NamedTuple):
 
 
 def survey(
-    X: Any, reading: RowOptions, settings: Settings, *, client: Any, n_jobs: int | None
+    X: Any, options: RowOptions, settings: Settings, *, client: Any, n_jobs: int | None
 ) -> Survey:
     """Map the rows, score the map and estimate their dimension, on one neighbour search."""
-    making = make_map(X, reading, settings, client=client, n_jobs=n_jobs)
+    making = make_map(X, options, settings, client=client, n_jobs=n_jobs)
     rows, embedding, search = making.rows, making.map.embedding, making.search
     with threads(n_jobs):
         if _is_sampled(making):
             sample = np.sort(search.rows[search.sample(_SAMPLE_SIZE)])
             rows, embedding = rows[sample], embedding[sample]
-            search = Search.of(rows, reading.metric)
+            search = Search.of(rows, options.metric)
         k, scores = min(5, (len(embedding) - 1) // 2), {}
         if k > 0:
-            scorer = Scorer(rows, k, metric=reading.metric, sample_size=_SCORED_ROWS, search=search)
+            scorer = Scorer(rows, k, metric=options.metric, sample_size=_SCORED_ROWS, search=search)
             scores = scorer.scores(embedding)
         return Survey(making, settings, estimate_dimension(search), scores)
 

@@ -14,6 +14,7 @@ from nearfit.study.recognition import Recognition, recognize
 
 PAPER_NEIGHBORS = {"isomap": (2, 6, 12, "auto"), "lle": (6, 8, 12, "auto")}
 PAPER_SIZES = (800, 1200)
+CURVE_SAMPLES = 40
 
 
 class Curve(NamedTuple):
@@ -22,11 +23,8 @@ class Curve(NamedTuple):
     fit: Any
     x: Floats
     truth: Floats
-
-    @property
-    def coverage(self) -> float:
-        """The share of the rows at which the band holds the true curve."""
-        return float(np.mean((self.fit.lower <= self.truth) & (self.truth <= self.fit.upper)))
+    coverage: float
+    """The share of the rows at which the band holds the true curve, over `CURVE_SAMPLES` fits."""
 
 
 class Shape(NamedTuple):
@@ -81,10 +79,12 @@ def run_tour() -> Tour:
 def _fit_curve() -> Curve:
     """A narrow peak on a slow wave, under noise that grows along x."""
     random = np.random.default_rng(0)
-    x = np.sort(random.random(500))
+    x = np.sort(random.random(300))
     truth = np.sin(4 * x) + 1.5 * np.exp(-((x - 0.3) ** 2) / 0.003)
-    y = truth + (0.1 + 0.5 * x**2) * random.normal(size=len(x))
-    return Curve(nearfit.smooth(x, y), x, truth)
+    samples = truth + (0.1 + 0.5 * x**2) * random.normal(size=(CURVE_SAMPLES, len(x)))
+    fits = [nearfit.smooth(x, y) for y in samples]
+    coverage = np.mean([(fit.lower <= truth) & (truth <= fit.upper) for fit in fits])
+    return Curve(fits[0], x, truth, float(coverage))
 
 
 def _fit_widths() -> dict[str, Any]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from nearfit.images.read import IMAGE_SUFFIX
+from nearfit.images.pages import IMAGE_SUFFIX
 from nearfit.runtime.messages import InputError, Setting
 from nearfit.tables.formats import find_reader
 from nearfit.tables.options import ReadOptions

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.runtime.messages import InputError, Message, Setting
+from nearfit.runtime.wording import list_names
 from nearfit.tables.column import Column
 from nearfit.tables.table import Table
-from nearfit.tables.wording import list_names
 
 # These match a name in lower case, with single spaces between its words.
 _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uid|uuid)|id .*|#|(row|user|patient|subject|sample)id")

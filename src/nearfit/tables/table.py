@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from nearfit.runtime.arrays import Ints
 from nearfit.runtime.messages import InputError
+from nearfit.runtime.wording import count, list_names
 from nearfit.tables.column import Column
 from nearfit.tables.options import ReadOptions
-from nearfit.tables.wording import count, list_names
 
 _CONVENTIONS = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
 _DESCRIPTIONS = {

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from nearfit.runtime import limits
 from nearfit.runtime.messages import InputError, Setting
+from nearfit.runtime.wording import list_names
 from nearfit.tables.options import ReadOptions
 from nearfit.tables.table import Table, numbered_rows
-from nearfit.tables.wording import list_names
 
 _MAIN_NAMES = ("x", "data", "fea", "features", "images")
 _READABLE_KINDS = "fiubUSMm"

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from nearfit.runtime.arrays import Flags, Ints
 from nearfit.runtime.messages import InputError, Message, Setting
+from nearfit.runtime.wording import count
 from nearfit.tables import missing, numerals
 from nearfit.tables.layout.block import Block
 from nearfit.tables.layout.footer import find_footer
@@ -16,7 +17,6 @@ from nearfit.tables.layout.header import Layout
 from nearfit.tables.numerals import matches
 from nearfit.tables.options import ReadOptions
 from nearfit.tables.table import Table
-from nearfit.tables.wording import count
 
 
 class Body(NamedTuple):

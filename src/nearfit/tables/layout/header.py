@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.runtime.messages import InputError, Message, Setting
+from nearfit.runtime.wording import count
 from nearfit.tables import numerals
 from nearfit.tables.layout.head import COMMENT_MARK, HEAD_ROWS, Head, Row, filled_width, is_value
 from nearfit.tables.options import ReadOptions
-from nearfit.tables.wording import count
 
 _MOST_PREAMBLE_VALUES = 10
 _PROSE = re.compile(
