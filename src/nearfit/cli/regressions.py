@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nearfit.cli.predictions import NewColumns
 from nearfit.curves import Smooth
 from nearfit.curves.curve_set import CurveSet, name_band, name_terms, output_names
 from nearfit.curves.result import curves_of
@@ -15,6 +14,7 @@ from nearfit.regression.regression import Band, WithErrors
 from nearfit.tables import roles
 from nearfit.tables.column import Column
 from nearfit.tables.table import Table
+from nearfit.tables.write import NewColumns
 
 
 class Wanted(NamedTuple):

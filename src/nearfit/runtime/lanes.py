@@ -284,23 +284,27 @@ def _low_bits_as_exponent(a: Lanes) -> Lanes:
 
 # Adding this rounds to a whole number and leaves it, with the exponent's bias, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
-_EXP2 = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp2, 9, (-0.5, 0.5))
-    .convert(kind=np.polynomial.Polynomial)
-    .coef.tolist()
-)
 
 
-@jit(inner=True)
-def exp2(a: Lanes) -> Lanes:
-    """Two to the power of each lane, to 1e-13. Powers below -500 count as -500."""
+def _exp2_series(degree: int) -> tuple[float, ...]:
+    """The coefficients of 2**f for f from -1/2 to 1/2, highest first."""
+    series = np.polynomial.Chebyshev.interpolate(np.exp2, degree, (-0.5, 0.5))
+    return tuple(series.convert(kind=np.polynomial.Polynomial).coef[::-1].tolist())
+
+
+EXP2_TO_13_DIGITS, EXP2_TO_10_DIGITS = _exp2_series(9), _exp2_series(7)
+
+
+@jit(inner=True, inline=True)
+def exp2(a: Lanes, series: tuple[float, ...] = EXP2_TO_13_DIGITS) -> Lanes:
+    """Two to the power of each lane. Powers below -500 count as -500."""
     a = maximum(a, -500.0)
     rounded = a + _ROUNDER
     f = a - (rounded - _ROUNDER)
-    c, f2 = _EXP2, f * f
     # Two short chains, so that fewer multiplications wait for each other.
-    even = (((c[8] * f2 + c[6]) * f2 + c[4]) * f2 + c[2]) * f2 + c[0]
-    odd = (((c[9] * f2 + c[7]) * f2 + c[5]) * f2 + c[3]) * f2 + c[1]
+    odd, even, f2 = splat(series[0]), splat(series[1]), f * f
+    for i in range(2, len(series), 2):
+        odd, even = odd * f2 + series[i], even * f2 + series[i + 1]
     return (odd * f + even) * _low_bits_as_exponent(rounded)
 
 

@@ -20,11 +20,20 @@ from nearfit.regression.engines.moments import (
     first_sum,
     make_tile,
 )
-from nearfit.regression.neighborhoods.kernels import EDGE, Kernel, weigh
+from nearfit.regression.neighborhoods.kernels import EDGE, Kernel, log2_per_square, weigh
 from nearfit.regression.neighborhoods.windows import Windows
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.lanes import LANES, load, maximum, splat, store
+from nearfit.runtime.lanes import (
+    EXP2_TO_10_DIGITS,
+    LANES,
+    aligned,
+    exp2,
+    load,
+    maximum,
+    splat,
+    store,
+)
 
 
 @jit
@@ -35,12 +44,14 @@ def sum_directly(tree: Tree, windows: Windows, summation: Summation, moments: Mo
     tile, box = make_tile(moments), Box(np.empty(n_axes), np.empty(n_axes))
     runs = np.empty((len(tree.spans), 2), np.int64)
     sites, gaps = np.empty(tree.columns.shape[1], np.uint32), np.empty(LANES)
+    norms, has_intercept = aligned(1, CHUNK)[0], basis.terms[0] == 0
+    # Without an intercept the anchor is the origin, and products about it would lose digits.
+    by_products = kernel.is_gaussian and has_intercept
     start = 0
     while start < n_queries:
         stop = end_of_tile(windows, start, kernel)
         enclose(windows.centers, start, stop, box)
         for axis in range(n_axes):
-            has_intercept = basis.terms[0] == 0
             tile.anchor[axis] = 0.5 * (box.low[axis] + box.high[axis]) if has_intercept else 0.0
         unit, squared_reach = _widest(windows, start, stop, summation.squared_reach)
         enclose(windows.points, start, stop, box)
@@ -50,7 +61,10 @@ def sum_directly(tree: Tree, windows: Windows, summation: Summation, moments: Mo
         for first in range(0, n_sites, CHUNK):
             chunk = sites[first : first + CHUNK if first + CHUNK < n_sites else n_sites]
             _gather(tree.columns, chunk, summation, unit, tile)
-            _weigh_chunk(tile, len(chunk), kernel)
+            if by_products:
+                _weigh_by_products(tile, len(chunk), kernel, norms)
+            else:
+                _weigh_chunk(tile, len(chunk), kernel)
             add_chunk(tile, basis, len(summation.totals), len(chunk))
         end_tile(tile, moments, start, unit)
         start = stop
@@ -128,3 +142,41 @@ def _weigh_chunk(tile: Tile, n_sites: int, kernel: Kernel) -> None:
         inverse = load(tile.inverse_squared_widths, lane)
         for site in range(n_sites):
             store(weights, (site, lane), weigh(kernel, load(weights, (site, lane)) * inverse))
+
+
+@jit(inner=True)
+def _weigh_by_products(tile: Tile, n_sites: int, kernel: Kernel, norms: Floats) -> None:
+    """The same for a Gaussian, with |q - s|**2 as |q|**2 + |s|**2 - 2 q.s, in half the steps.
+
+    Ten digits of each weight are plenty, since far sites are skipped at eight.
+    """
+    queries, sites, weights = tile.query_offsets, tile.site_offsets, tile.weights
+    n_axes, last = len(sites), len(sites) - 1
+    for site in range(0, n_sites, LANES):
+        norm = splat(0.0)
+        for axis in range(n_axes):
+            norm += load(sites, (axis, site)) * load(sites, (axis, site))
+        store(norms, site, norm)
+    for lane in range(0, TILE, LANES):
+        scale = load(tile.inverse_squared_widths, lane) * log2_per_square(kernel)
+        own = 0.0 - load(tile.nearest, lane)
+        for axis in range(n_axes):
+            own += load(queries, (axis, lane)) * load(queries, (axis, lane))
+        own, twice = own * scale, -2.0 * scale
+        for axis in range(0, n_axes, 4):
+            first = twice * load(queries, (axis, lane))
+            second = twice * load(queries, (min(axis + 1, last), lane))
+            third = twice * load(queries, (min(axis + 2, last), lane))
+            fourth = twice * load(queries, (min(axis + 3, last), lane))
+            for site in range(n_sites):
+                power = load(weights, (site, lane)) if axis > 0 else own + scale * norms[site]
+                power += first * sites[axis, site]
+                if axis + 1 <= last:
+                    power += second * sites[axis + 1, site]
+                if axis + 2 <= last:
+                    power += third * sites[axis + 2, site]
+                if axis + 3 <= last:
+                    power += fourth * sites[axis + 3, site]
+                store(weights, (site, lane), power)
+        for site in range(n_sites):
+            store(weights, (site, lane), exp2(load(weights, (site, lane)), EXP2_TO_10_DIGITS))

@@ -15,6 +15,7 @@ from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import (
     LANES,
     Lanes,
+    absolute,
     greatest,
     least,
     load,
@@ -194,7 +195,7 @@ def _weigh(kernel: Kernel, offsets: Lanes) -> tuple[Lanes, Lanes]:
     if kernel.is_gaussian:
         squares = offsets * offsets
         return offsets, where_less(squares, _GAUSSIAN_REACH**2, weigh(kernel, squares), 0.0)
-    return offsets, weigh_compactly(kernel, maximum(offsets, 0.0 - offsets))
+    return offsets, weigh_compactly(kernel, absolute(offsets))
 
 
 @jit(inner=True)

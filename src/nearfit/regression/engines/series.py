@@ -23,7 +23,8 @@ each side of the query, but only inside the window. So the sites of a tile are c
     | left edge | left interior | middle | right interior | right edge |
 
 The two *interiors* lie inside every window of the tile and on one side of all its queries, and go
-through power sums. The other three runs are short, and are weighed site by site.
+through power sums. The other three runs are short, and are weighed site by site. In very long
+windows the edges weigh less than rounding, and are skipped.
 
 Both ends of an interior move right from tile to tile. Sliding its sums by subtraction would let one
 wild value spoil all later fits. But a stretch is shorter than half a window, so on each side some
@@ -68,9 +69,9 @@ from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import (
     LANES,
+    absolute,
     aligned,
     load,
-    maximum,
     splat,
     sqrt,
     store,
@@ -82,6 +83,7 @@ from nearfit.runtime.lanes import (
 _COMPACT_STRETCH, _GAUSSIAN_STRETCH = 0.48, 1.0
 # A window with fewer sites than this is quicker to weigh site by site.
 _SMALL_WINDOW = 100
+_NEGLIGIBLE = 1e-12
 
 
 class _Stretch(NamedTuple):
@@ -174,6 +176,8 @@ def _sum_compact(line: Floats, windows: Windows, summation: Summation, moments: 
                 _combine_sides(interiors.sums, i, by_parity)
                 add_compact_moments(tile, by_parity, summation)
             n_runs = _list_other_runs(cuts, i, has_interiors, runs)
+            if has_interiors and _are_edges_negligible(tile, runs, summation, by_parity[0]):
+                n_runs = 1
             _add_site_by_site(tile, line, runs[:n_runs], summation, expansion)
             end_tile(tile, moments, query, expansion.unit)
         start = stop
@@ -294,10 +298,28 @@ def _list_other_runs(cuts: _Cuts, tile: int, has_interiors: bool, runs: Ints) ->
     if not has_interiors:
         runs[0, 0], runs[0, 1] = cuts.left_edge[tile], cuts.end[tile]
         return 1
-    runs[0, 0], runs[0, 1] = cuts.left_edge[tile], cuts.left_interior[tile]
-    runs[1, 0], runs[1, 1] = cuts.middle[tile], cuts.right_interior[tile]
+    runs[0, 0], runs[0, 1] = cuts.middle[tile], cuts.right_interior[tile]
+    runs[1, 0], runs[1, 1] = cuts.left_edge[tile], cuts.left_interior[tile]
     runs[2, 0], runs[2, 1] = cuts.right_edge[tile], cuts.end[tile]
     return 3
+
+
+@jit(inner=True, inline=True)
+def _are_edges_negligible(tile: Tile, runs: Ints, summation: Summation, power_sums: Floats) -> bool:
+    """Whether the edges' sites weigh less than the rounding in the interiors' sums.
+
+    That is so once windows hold some 100,000 rows, since the kernel falls to zero at their ends.
+    """
+    kernel, offsets, inverses = summation.kernel, tile.query_offsets, tile.inverse_squared_widths
+    # A window's end moves at most twice as far as its query does.
+    depth = 2 * (offsets[0, TILE - 1] - offsets[0, 0]) * math.sqrt(inverses[0]) + 1e-8
+    site_weight = 0.0
+    for edge in (1, 2):
+        for site in range(np.uint64(runs[edge, 0]), np.uint64(runs[edge, 1])):
+            site_weight += summation.totals[0, site]
+    for _ in range(kernel.power):
+        site_weight *= kernel.distance_power * depth
+    return site_weight < _NEGLIGIBLE * power_sums[2 * summation.basis.degrees[-1]]
 
 
 @jit(inner=True, inline=True)
@@ -321,6 +343,6 @@ def _add_site_by_site(
             inverse_width = sqrt(load(tile.inverse_squared_widths, lane))
             for site in range(n_sites):
                 offset = (query - tile.site_offsets[0, site]) * inverse_width
-                weights = weigh_compactly(summation.kernel, maximum(offset, 0.0 - offset))
+                weights = weigh_compactly(summation.kernel, absolute(offset))
                 store(tile.weights, (site, lane), weights)
         add_chunk(tile, basis, len(totals), n_sites)

@@ -45,10 +45,16 @@ _HALF_LOG2_E = 0.5 / math.log(2)
 
 
 @jit(inner=True)
+def log2_per_square(kernel: Kernel) -> float:
+    """A Gaussian's weight is 2 to the power of this times the squared distance."""
+    return -_HALF_LOG2_E * kernel.power
+
+
+@jit(inner=True)
 def weigh(kernel: Kernel, squared_distance: Lanes) -> Lanes:
     """The weights of any kernel, at squared distances."""
     if kernel.is_gaussian:
-        return exp2(squared_distance * (-_HALF_LOG2_E * kernel.power))
+        return exp2(squared_distance * log2_per_square(kernel))
     return weigh_compactly(kernel, sqrt(squared_distance))
 
 
