@@ -5,6 +5,7 @@ They come from the columns of a table that `tables.roles` chooses, or from image
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -188,8 +189,9 @@ def _complete(samples: Samples, needs_label: bool) -> Samples:
     if samples.label is not None and needs_label:
         labels = samples.label.labels()
         kept = kept & pd.notna(labels)
-        classes = list_names(list(dict.fromkeys(labels[kept])))
-        notes.append(f"Classes, from {samples.label.name}: {classes}.")
+        classes = list(dict.fromkeys(labels[kept]))
+        notes.append(f"Classes, from {samples.label.name}: {list_names(classes)}.")
+        notes += _describe_lookalikes(classes)
     if not kept.any():
         raise ValueError(
             "Every row has a missing value. Leave the emptiest columns out with --exclude."
@@ -202,6 +204,19 @@ def _complete(samples: Samples, needs_label: bool) -> Samples:
         return replace(samples, notes=notes)
     pictures = None if samples.pictures is None else samples.pictures[kept]
     return replace(samples, X=samples.X[kept], kept=kept, notes=notes, pictures=pictures)
+
+
+def _describe_lookalikes(classes: list[str]) -> list[str]:
+    """A note on the first two classes that may be one, typed in two ways."""
+    spellings: dict[str, str] = {}
+    for name in classes:
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (first := spellings.setdefault(plain, name)) != name:
+            return [
+                f"{first!r} and {name!r} are counted as two classes. If they are one, spell them "
+                "alike."
+            ]
+    return []
 
 
 def stack(columns: list[Column]) -> Floats:
