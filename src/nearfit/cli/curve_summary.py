@@ -9,7 +9,7 @@ from nearfit.curves.durations import describe_width
 from nearfit.curves.groups import describe_key
 from nearfit.regression.choice.blend import GLOBAL_SPAN
 from nearfit.runtime.messages import Message, Setting
-from nearfit.tables.wording import count, list_names
+from nearfit.runtime.wording import count, list_names
 
 _MOST_CURVES = 6
 

@@ -18,10 +18,13 @@ from nearfit.regression.regression import Band, Output, Regression, WithErrors
 from nearfit.regression.settings import Settings, refuse_unknown
 from nearfit.runtime.arrays import Floats, complete_rows
 from nearfit.runtime.messages import InputError
-from nearfit.runtime.threads import threads
+from nearfit.runtime.threads import map_blocks, threads
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# The choices for a smaller group are mostly Python, and threads would only wait for its lock.
+_ROWS_FOR_THREADS = 400
 
 
 class Curve(NamedTuple):
@@ -67,13 +70,20 @@ class CurveSet:
         settings = _settings(options, table.schema.axes)
         if len(groups) > 1:
             settings = _with_shared_family(settings, Y[usable])
-        regressions = {}
+
+        def fit(key: Hashable) -> Regression:
+            rows = groups[key]
+            weights = None if points.weights is None else points.weights[rows]
+            sample = Sample(table.schema.queries(points, rows), Y[rows], weights)
+            return _fit_group(key, sample, settings)
+
+        keys = list(groups)
+        is_shared_out = not settings.has_width and len(Y) >= _ROWS_FOR_THREADS * len(keys)
         with threads(n_jobs):
-            for key, rows in groups.items():
-                weights = None if points.weights is None else points.weights[rows]
-                sample = Sample(table.schema.queries(points, rows), Y[rows], weights)
-                regressions[key] = _fit_group(key, sample, settings)
-        return cls(table, regressions, level, n_jobs)
+            fits = (
+                map_blocks(fit, keys, "Fitting groups") if is_shared_out else list(map(fit, keys))
+            )
+        return cls(table, dict(zip(keys, fits, strict=True)), level, n_jobs)
 
     @property
     def n_left_out(self) -> int:

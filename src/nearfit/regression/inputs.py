@@ -153,8 +153,11 @@ class LinearColumn(NamedTuple):
 
 def linear_terms(columns: list[LinearColumn], numbers: Floats) -> Floats:
     """The terms of several linear columns, side by side."""
-    terms = [column.to_terms(values) for column, values in zip(columns, numbers.T, strict=True)]
-    return np.hstack(terms) if terms else numbers
+    if not columns:
+        return numbers
+    return np.hstack(
+        [column.to_terms(values) for column, values in zip(columns, numbers.T, strict=True)]
+    )
 
 
 def text_predictor(name: str) -> InputError:

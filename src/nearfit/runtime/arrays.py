@@ -29,6 +29,9 @@ def inverse_permutation(order: Ints) -> Ints:
 def complete_rows(X: Floats) -> Flags:
     """Which rows have no NaN."""
     # NumPy is slow to reduce along short rows, and gaps are usually few.
+    is_missing = np.isnan(X)
+    if X.shape[1] == 1:
+        return np.asarray(~is_missing[:, 0])
     is_complete = np.ones(len(X), dtype=bool)
-    is_complete[np.flatnonzero(np.isnan(X)) // X.shape[1]] = False
+    is_complete[np.flatnonzero(is_missing) // X.shape[1]] = False
     return is_complete

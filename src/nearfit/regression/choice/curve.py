@@ -241,7 +241,9 @@ class _Search:
             return last.noise._replace(degrees_of_freedom=noise.degrees_of_freedom), None, False
         if not self._options.models_noise or self._is_negligible(last):
             return noise if self._family is GAUSSIAN else Noise(), None, False
-        cycle, is_patterned = self._find_patterns(last) if self._is_series else (None, False)
+        cycle, is_patterned = (
+            self._find_patterns(last, residuals) if self._is_series else (None, False)
+        )
         if cycle is not None:
             values = cycles.without_cycle(residuals.X[:, 0], residuals.values, cycle)
             residuals = residuals._replace(values=values)
@@ -263,10 +265,10 @@ class _Search:
         start = max(n - length * stride, 0) // 2
         return np.arange(start, min(start + length * stride, n), stride)
 
-    def _find_patterns(self, last: _Round) -> tuple[float | None, bool]:
+    def _find_patterns(self, last: _Round, residuals: Residuals) -> tuple[float | None, bool]:
         """A cycle in the residuals, and whether neighbours are alike though the noise is white."""
-        chosen = self._run_of_rows(cycles.MOST_ROWS)
-        residuals = self._residuals(last, chosen)
+        if len(residuals.values) < len(self._rows.x):
+            residuals = self._residuals(last, self._run_of_rows(cycles.MOST_ROWS))
         values, x = residuals.standardize(last.noise), residuals.X[:, 0]
         if (correlation := last.noise.correlation) is not None:
             values[1:] -= correlation.between_neighbors * values[:-1]

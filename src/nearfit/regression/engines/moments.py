@@ -77,12 +77,8 @@ def empty_moments(summation: Summation, windows: Windows) -> Moments:
     n_sums = count_sums(summation.basis, summation.totals)
     units_row = n_sums + n_axes
     memory = np.empty((units_row + 2 + summation.basis.degree, n_queries + TILE))
-    return Moments(
-        sums=memory[:n_sums],
-        offsets=memory[n_sums:units_row],
-        units=memory[units_row],
-        min_pivots=memory[units_row + 1 :],
-    )
+    sums, offsets = memory[:n_sums], memory[n_sums:units_row]
+    return Moments(sums, offsets, memory[units_row], memory[units_row + 1 :])
 
 
 NO_MOMENTS = Moments(np.empty((0, 0)), np.empty((0, 0)), np.empty(0), np.empty((0, 0)))

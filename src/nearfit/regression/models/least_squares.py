@@ -30,7 +30,7 @@ from nearfit.regression.neighborhoods.blocks import queries_per_block
 from nearfit.regression.neighborhoods.kernels import KERNELS, Kernel, squared_reach
 from nearfit.regression.neighborhoods.sites import Sites
 from nearfit.regression.neighborhoods.windows import Neighborhood, Width, Windows
-from nearfit.runtime.arrays import Flags, Floats
+from nearfit.runtime.arrays import Floats
 from nearfit.runtime.lanes import LANES, padded
 from nearfit.runtime.threads import blocks, map_blocks
 
@@ -103,8 +103,8 @@ class LeastSquares:
     def _in_windows(self, windows: Windows, request: Request) -> Estimates:
         """Try the quickest engine, then a better-centred one, then the rows themselves."""
         estimates, is_ill_conditioned = self._from_moments(windows, request, is_first_try=True)
-        (hard,) = is_ill_conditioned.nonzero()
-        if len(hard):
+        if np.count_nonzero(is_ill_conditioned):
+            hard = np.flatnonzero(is_ill_conditioned)
             windows = self._repair(windows.take(hard), request.totals)
             estimates.put(hard, self._in_repaired_windows(windows, request))
         return estimates
@@ -122,7 +122,7 @@ class LeastSquares:
         """`matrix` at the sites themselves, as a dense array."""
         windows, n = self.neighborhood.site_windows, len(self.sites.points)
         summation = self._summation(self.sites.totals(weights), self._kernel, _FINE_PIVOT)
-        moments = self._sum_moments(windows, summation, by_series=self._has_series)
+        moments = self._sum_moments(windows, summation, self._has_series)
         found = Findings(
             estimates=Estimates.empty(1, 0, padded(n), variances=False),
             is_ill_conditioned=np.empty(padded(n)),
@@ -172,28 +172,27 @@ class LeastSquares:
 
     def _from_moments(
         self, windows: Windows, request: Request, *, is_first_try: bool
-    ) -> tuple[Estimates, Flags]:
-        """Estimates, and which of them are ill-conditioned."""
+    ) -> tuple[Estimates, Floats]:
+        """Estimates, and a 1 for each that is ill-conditioned."""
         n, by_series = len(windows.points), is_first_try and self._has_series
         min_pivot = _COARSE_PIVOT if is_first_try and not by_series else _FINE_PIVOT
         found = Findings(self._empty_estimates(request, n + LANES), np.empty(n + LANES))
 
-        def sum_moments(part: Windows, totals: Floats, kernel: Kernel) -> Moments:
-            summation = self._summation(totals, kernel, min_pivot)
-            return self._sum_moments(part, summation, by_series=by_series)
+        summation = self._summation(request.totals, self._kernel, min_pivot)
 
         def fit_block(rows: slice) -> None:
             part = windows.take(rows) if rows.stop - rows.start < n else windows
-            moments, squared = sum_moments(part, request.totals, self._kernel), NO_MOMENTS
+            moments, squared = self._sum_moments(part, summation, by_series), NO_MOMENTS
             if request.noise is not None:
-                squared = sum_moments(part, request.noise, self._kernel.squared())
+                of_noise = self._summation(request.noise, self._kernel.squared(), min_pivot)
+                squared = self._sum_moments(part, of_noise, by_series)
             solve(moments, squared, self.basis, found, rows.start)
 
         size = self._series_block_size(n) if by_series else self._direct_block_size(request, n)
         map_blocks(fit_block, blocks(n, size), "Fitting")
-        return found.estimates.take(slice(n)), found.is_ill_conditioned[:n] > 0
+        return found.estimates.take(slice(n)), found.is_ill_conditioned[:n]
 
-    def _sum_moments(self, windows: Windows, summation: Summation, *, by_series: bool) -> Moments:
+    def _sum_moments(self, windows: Windows, summation: Summation, by_series: bool) -> Moments:
         moments = empty_moments(summation, windows)
         if by_series:
             sum_by_series(self.sites.columns[0], windows, summation, moments)

@@ -1,7 +1,6 @@
 """Cleveland's robustness weights, which take outliers out of a least-squares fit."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -51,20 +50,18 @@ def robustness_weights(
     fit_rows: FitRows, weights: Floats, response: Floats, rounds: RobustRounds
 ) -> Floats:
     """Each row's weight after some rounds of refitting one response."""
-    robustness, combined, sizes = (np.empty(len(weights)) for _ in range(3))
+    robustness, combined = np.empty(len(weights)), np.empty(len(weights))
 
-    def measure(fit: Floats, part: slice) -> None:
-        np.abs(fit[part] - response[part], out=sizes[part])
-
-    def reweight(limit: float, part: slice) -> None:
+    def reweight(part: slice) -> None:
         _fill_bisquare(sizes[part], limit, weights[part], robustness[part], combined[part])
 
     for done in range(rounds.n_rounds):
-        map_rows(partial(measure, fit_rows(combined if done else weights, response)), len(sizes))
+        sizes = fit_rows(combined if done else weights, response)
+        np.abs(np.subtract(sizes, response, out=sizes), out=sizes)
         limit = cutoff(sizes, rounds.min_scale)
         if limit == _CUTOFF_IN_MEDIANS * rounds.min_scale:
             limit = _cutoff_beside_flat(fit_rows, weights, response, sizes, rounds)
-        map_rows(partial(reweight, limit), len(sizes))
+        map_rows(reweight, len(sizes))
     return robustness
 
 

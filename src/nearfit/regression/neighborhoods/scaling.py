@@ -34,14 +34,16 @@ def make_scaling(X: Floats, units: Floats | None, *, standardize: bool, center: 
     shifted: that is `center`. A column whose unit is infinite is dropped too.
     """
     columns = np.ascontiguousarray(X.T)
-    low, high = columns.min(axis=1), columns.max(axis=1)
-    used = (high > low).nonzero()[0] if center else np.arange(len(columns))
-    if units is not None:
-        used = used[np.isfinite(units[used])]
-    if len(used) == 0:
-        constant = np.argmin(high - low, keepdims=True)
-        return Scaling(constant, low[constant], np.ones(1))
-    ranges = list(zip(low[used].tolist(), high[used].tolist(), strict=True))
+    lows, highs = columns.min(axis=1).tolist(), columns.max(axis=1).tolist()
+    kept = [
+        column
+        for column, (low, high) in enumerate(zip(lows, highs, strict=True))
+        if (high > low or not center) and (units is None or math.isfinite(units[column]))
+    ]
+    if not kept:
+        narrowest = int(np.subtract(highs, lows).argmin())
+        return Scaling(np.array([narrowest]), np.array([lows[narrowest]]), np.ones(1))
+    used, ranges = np.array(kept), [(lows[column], highs[column]) for column in kept]
     origin = np.array([_exact_origin(*own) if center else 0.0 for own in ranges])
     extent = power_of_two(max(highest - lowest for lowest, highest in ranges))
     if units is not None:
