@@ -2,12 +2,14 @@
 
 import inspect
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from sklearn.datasets import load_wine
 
 import nearfit
@@ -22,14 +24,19 @@ def examples(language):
     return [pytest.param("".join(blocks), id=name) for name, blocks in found.items() if blocks]
 
 
+@pytest.mark.filterwarnings("ignore::nearfit.NearfitWarning")
 @pytest.mark.parametrize("code", examples("python"))
-def test_python_examples(code, tmp_path, monkeypatch):
-    monkeypatch.setenv("MPLBACKEND", "Agg")
-    (tmp_path / "example.py").write_text(code, encoding="utf-8")
-    done = subprocess.run(
-        [sys.executable, "example.py"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
+def test_python_examples(code, tmp_path, monkeypatch, request):
+    """The README runs as a user would paste it, and a cluster's workers need a real script."""
+    monkeypatch.chdir(tmp_path)
+    Path("example.py").write_text(code, encoding="utf-8")
+    if request.node.callspec.id == "README.md" or "__main__" in code:
+        monkeypatch.setenv("MPLBACKEND", "Agg")
+        done = subprocess.run([sys.executable, "example.py"], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+    else:
+        runpy.run_path("example.py")
+        pyplot.close("all")
 
 
 @pytest.mark.parametrize("lines", examples("sh"))

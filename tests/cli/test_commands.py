@@ -119,6 +119,12 @@ def test_recognize_a_table_and_apply(cli):
     assert cli("apply model data.csv").table.predicted.tolist() == DATA.kind.tolist()
 
 
+def test_classes_that_differ_only_in_case_are_pointed_out(cli):
+    DATA.assign(kind=["Oak", "oak", "elm", "elm"] * (len(DATA) // 4)).to_csv("trees.csv")
+    done = cli("recognize trees.csv --repeats 1 --train-per-class 5")
+    assert "'Oak' and 'oak' are counted as two classes" in done.err
+
+
 def test_image_folders(cli, digit_folder):
     assert list(cli("embed digits --thumbnails --plot map.png").table) == [
         "file",

@@ -2,9 +2,11 @@ import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 
 from nearfit.runtime import lanes
+from nearfit.runtime.jit import once_compiled
 from nearfit.runtime.lanes import exp2, greatest, least, load, maximum, minimum, sqrt, store, total
 
 
@@ -30,8 +32,6 @@ def every_operation(values, results):
 
 
 def test_compiled_lanes_match_their_plain_definitions(random):
-    import numba
-
     values, compiled, plain = random.random((2, 8)), np.empty((5, 8)), np.empty((5, 8))
     assert (
         numba.njit(every_operation)(values, compiled)
@@ -41,6 +41,17 @@ def test_compiled_lanes_match_their_plain_definitions(random):
     np.testing.assert_allclose(compiled, plain, rtol=1e-14)
     np.testing.assert_allclose(compiled[3], 2 ** (-400 * values[0]), rtol=1e-13)
     np.testing.assert_array_equal(compiled[4], 3.0 ** np.arange(8))
+
+
+def test_work_is_repeated_only_if_it_compiled():
+    @numba.njit
+    def double(x):
+        return 2 * x
+
+    calls = []
+    for expected in ([2, 2], [2, 2, 2]):
+        once_compiled(lambda: calls.append(double(1)))
+        assert calls == expected
 
 
 def test_importing_loads_no_heavy_library():

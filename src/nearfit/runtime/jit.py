@@ -1,5 +1,6 @@
 """The one decorator that compiles a function with Numba. Every hot loop is under it."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -17,6 +18,8 @@ Result = TypeVar("Result")
 
 # Of the fast-math flags only fused multiply-add is safe: kernels rely on NaN and infinity.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Timings vary by more than this from run to run.
+_NOTABLE_SHARE = 0.05
 
 
 @overload
@@ -47,29 +50,26 @@ def jit(
     return kernel
 
 
-class _OnStart(event.Listener):
-    def __init__(self, notice: Callable[[Any], None]) -> None:
-        self._notice = notice
+def once_compiled(work: Callable[[], Result]) -> Result:
+    """Run `work` again if compiling or loading kernels was a notable share of its time."""
+    compiling: list[float] = []
+    start = time.perf_counter()
+    with event.install_timer("numba:compiler_lock", compiling.append):
+        result = work()
+    is_notable = sum(compiling) > _NOTABLE_SHARE * (time.perf_counter() - start)
+    return work() if is_notable else result
+
+
+class _Announcer(event.Listener):
+    """Tells the user when Numba starts on one of nearfit's kernels."""
 
     def on_start(self, started: Any) -> None:
-        self._notice(started)
+        function = getattr(started.data["dispatcher"], "py_func", None)
+        if str(getattr(function, "__module__", "")).startswith("nearfit."):
+            announce_compiling()
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-def once_compiled(work: Callable[[], Result]) -> Result:
-    """Run `work` again if it had to compile or load a kernel, so that its timings are its own."""
-    seen: list[Any] = []
-    with event.install_listener("numba:compiler_lock", _OnStart(seen.append)):
-        result = work()
-    return work() if seen else result
-
-
-def _notice_compiling(started: Any) -> None:
-    function = getattr(started.data["dispatcher"], "py_func", None)
-    if str(getattr(function, "__module__", "")).startswith("nearfit."):
-        announce_compiling()
-
-
-event.register("numba:compile", _OnStart(_notice_compiling))
+event.register("numba:compile", _Announcer())

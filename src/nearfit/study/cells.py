@@ -16,13 +16,13 @@ from nearfit.manifold.settings import Settings
 from nearfit.neighbors.metrics import Metric
 from nearfit.neighbors.ranks import Ranker
 from nearfit.neighbors.search import Search
-from nearfit.quality import Scorer
 from nearfit.runtime.arrays import Flags, Floats, Ints, Rows
 from nearfit.runtime.checks import is_auto
 from nearfit.runtime.clock import Clock
 from nearfit.runtime.inputs import as_array_like
 from nearfit.runtime.jit import once_compiled
 from nearfit.runtime.messages import InputError
+from nearfit.study.scoring import make_scorer
 
 STAGES = ("neighbors", "choice", "graph", "paths", "weights", "eigen", "other")
 _SCORES = ("trustworthiness", "continuity", "neighbor_retention", "residual_variance")
@@ -68,8 +68,7 @@ class Sample:
         self.truth = None if truth is None else truth[rows]
         given = [cell.k for cell in cells if isinstance(cell.k, int)]
         self.search, self.search_seconds = once_compiled(lambda: _search(X, metric, given))
-        k = min(5, (len(rows) - 1) // 2)
-        self.scorer = Scorer(X, k, metric=metric, search=self.search)
+        self.scorer = make_scorer(X, metric, self.search)
         self._judges: dict[int, Judge] = {}
 
     def judge(self, dims: int) -> Judge:

@@ -20,6 +20,7 @@ from nearfit.runtime.messages import InputError
 from nearfit.runtime.threads import threads
 from nearfit.study.cells import Cell, Outcome, Sample, run_cell
 from nearfit.study.ranking import Recommendation, find_best, recommend
+from nearfit.study.scoring import FEWEST_ROWS
 
 
 class Comparison(pd.DataFrame):
@@ -106,7 +107,7 @@ def compare(
     cells = _plan_cells(methods, n_neighbors)
     options = RowOptions(metric=Metric(metric), scale=scale, pca=pca, features=features)
     with threads(n_jobs):
-        X, preparation = options.prepare(X, fewest_rows=3, n_jobs=n_jobs)
+        X, preparation = options.prepare(X, fewest_rows=FEWEST_ROWS, n_jobs=n_jobs)
         X, n = X.astype(np.float64, copy=False), X.shape[0]
         for name, points in (embeddings or {}).items():
             cells.append(Cell(_free_name(str(name), cells), embedding=_as_points(name, points, n)))
@@ -119,7 +120,7 @@ def compare(
         known = None if truth is None else _as_points("truth", truth, n)
 
         wanted = _as_list(n if n_samples is None else n_samples)
-        sizes = sorted({check_count("n_samples", size, 3, n) for size in wanted})
+        sizes = sorted({check_count("n_samples", size, FEWEST_ROWS, n) for size in wanted})
         shuffled = np.random.default_rng(0).permutation(n)
         rows = {size: np.sort(shuffled[:size]) for size in sizes}
         outcomes: list[Outcome] = []

@@ -11,11 +11,10 @@ from nearfit.manifold.settings import Settings
 from nearfit.maps import Making, RowOptions, make_map
 from nearfit.neighbors.precomputed import PrecomputedSpace
 from nearfit.neighbors.search import Search
-from nearfit.quality import Scorer
 from nearfit.runtime.messages import Message, Setting
 from nearfit.runtime.threads import threads
+from nearfit.study.scoring import FEWEST_ROWS, make_scorer
 
-_SCORED_ROWS = 2000
 _SAMPLE_SIZE, _MOST_UNSAMPLED = 10_000, 20_000
 
 
@@ -88,10 +87,9 @@ def survey(
             sample = np.sort(search.rows[search.sample(_SAMPLE_SIZE)])
             rows, embedding = rows[sample], embedding[sample]
             search = Search.of(rows, options.metric)
-        k, scores = min(5, (len(embedding) - 1) // 2), {}
-        if k > 0:
-            scorer = Scorer(rows, k, metric=options.metric, sample_size=_SCORED_ROWS, search=search)
-            scores = scorer.scores(embedding)
+        scores = {}
+        if len(embedding) >= FEWEST_ROWS:
+            scores = make_scorer(rows, options.metric, search).scores(embedding)
         return Survey(making, settings, estimate_dimension(search), scores)
 
 
