@@ -59,14 +59,13 @@ def run(only: str) -> None:
         )
 
         graph = Search.of(sheet(10_000, False)).nearest(12).union()
-        sources = paths.nodes_as_sources(np.arange(4096, 4096 + paths.BATCH))
         batches, squares = paths.Batches(graph), np.empty((len(graph), paths.BATCH))
         once = 2 * len(graph.heads) * paths.BATCH
         report(
             "Batched paths",
             "one add and compare an edge and source",
             once,
-            lambda: batches.fill_squares(sources, np.arange(len(graph)), squares),
+            lambda: batches.fill_squares(4096, np.arange(len(graph)), squares),
             flops / 2,
         )
         panels, vectors = exact.find_panels(slice(0, 10_000), graph), np.ones((4, 10_048))

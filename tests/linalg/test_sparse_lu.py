@@ -46,7 +46,7 @@ def small_parts(monkeypatch):
     monkeypatch.setattr(minimum_degree, "_LISTED_PER_CALL", 500)
     monkeypatch.setattr(fronts, "_FEWEST_BRANCH_ENTRIES", 800)
     monkeypatch.setattr(factors, "_LARGE_FRONT", 40)
-    monkeypatch.setattr(factors, "_FLOPS_PER_SHARE", 5000)
+    monkeypatch.setattr(factors, "_FLOPS_TO_SHARE", 2000)
     monkeypatch.setattr(factors, "_VALUES_PER_SHARE", 700)
     monkeypatch.setattr(factors, "_FLOPS_PER_CALL", 20_000)
 

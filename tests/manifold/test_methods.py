@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from nearfit import Isomap, LocallyLinearEmbedding, datasets, intrinsic_dimension
 from nearfit.linalg.lanczos import leading_eigenpairs, random_block
 from nearfit.manifold import paths
+from nearfit.neighbors.graph import Graph
 from nearfit.neighbors.search import Search
 
 ROLL, FLAT = datasets.swiss_roll(700)
@@ -40,7 +41,8 @@ def test_paths_match_dijkstra(random, shape):
     sources = random.choice(len(X), 50, replace=False)
     np.testing.assert_allclose(paths.from_landmarks(graph, sources), expected[sources], rtol=1e-13)
     squares = np.empty((len(X), paths.BATCH))
-    paths.Batches(graph).fill_squares(paths.nodes_as_sources(sources), np.arange(len(X)), squares)
+    links = Graph(np.arange(51), sources, np.zeros(50))
+    paths.Batches(graph, links).fill_squares(0, np.arange(len(X)), squares)
     np.testing.assert_allclose(np.sqrt(squares[:, :50].T), expected[sources], rtol=1e-13)
     assert not squares[:, 50:].any()
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 
 from nearfit.neighbors import distinct
 from nearfit.neighbors.distinct import sort_rows
-from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.graph import Edges, Graph
 from nearfit.neighbors.patches import local_grams, reconstruction_weights
 from nearfit.neighbors.repair import find_bridges, open_closed_groups
 from nearfit.neighbors.search import Search
@@ -162,3 +162,16 @@ def test_pieces_found_in_blocks_match_scipys(random, monkeypatch, share_kept):
         pieces = graph.pieces()
     np.testing.assert_array_equal(graph.heads, table[0][is_kept])
     np.testing.assert_array_equal(pieces, connected_components(graph.matrix(), directed=False)[1])
+
+
+def test_graphs_combined_in_blocks_match_dense_matrices(random, monkeypatch):
+    monkeypatch.setattr("nearfit.neighbors.graph._FEWEST_NODES_PER_BLOCK", 30)
+    indices, distances = Search.of(random.random((200, 2))).table(6)
+    graph = Graph.from_table(indices, random.random(distances.shape), random.random((200, 6)) < 0.7)
+    dense = graph.matrix().toarray()
+    np.testing.assert_array_equal(graph.union().matrix().toarray(), np.maximum(dense, dense.T))
+    np.testing.assert_array_equal(graph.mutual().matrix().toarray(), np.minimum(dense, dense.T))
+    # An edge that is listed from both its ends keeps its length.
+    joined = graph.joined_by(Edges(np.array([0, 199]), np.array([199, 0]), np.array([2.0, 2.0])))
+    dense[0, 199] = dense[199, 0] = 2
+    np.testing.assert_array_equal(joined.matrix().toarray(), dense)

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from nearfit.runtime.arrays import Floats
+from nearfit.runtime.copies import copy_values
 from nearfit.runtime.threads import blocks, map_blocks, stop_if_cancelled
 
 Result = TypeVar("Result")
@@ -17,7 +18,7 @@ Result = TypeVar("Result")
 _TOLERANCE, _ROUNDING = 1e-8, 1e-13
 _BLOCKS_PER_RESTART = 16
 _DENSE_ROWS, _MOST_STEPS = 48, 2000
-_COLUMNS_PER_BLOCK = 12_288
+_COLUMNS_PER_BLOCK, _MOST_BLOCKS = 24_576, 16
 
 
 class NotConverged(ValueError):
@@ -43,12 +44,12 @@ def leading_eigenpairs(
     block, used = _orthonormal(start), 0
     for _ in range(_MOST_STEPS):
         stop_if_cancelled()
-        basis[used : used + size] = block
+        copy_values(block, basis[used : used + size])
         used += size
         known, remainder = basis[:used], apply(block)
         projected[used - size : used, :used] = products = _inner_products(remainder, known)
         _subtract(remainder, products, known)
-        _subtract(remainder, _inner_products(remainder, known), known)
+        project_out(remainder, known)
         values, ritz = np.linalg.eigh(projected[:used, :used])
         values, ritz = values[::-1], ritz.T[::-1]
         misses = _combine(ritz[:count, -size:] / (abs(values[0]) or 1), remainder)
@@ -83,10 +84,17 @@ def centered(vectors: Floats) -> Floats:
     return result
 
 
+def project_out(vectors: Floats, basis: Floats) -> None:
+    """Take from each row its part in the span of orthonormal rows."""
+    _subtract(vectors, _inner_products(vectors, basis), basis)
+
+
 def _map_columns(work: Callable[[slice], Result], vectors: Floats) -> list[Result]:
     """Long vectors are worked on in parts, which stay in cache and are shared among threads."""
     n = vectors.shape[1]
-    n_parts = max(1, n // max(_COLUMNS_PER_BLOCK, 4 * len(vectors)))
+    n_parts = min(n // max(_COLUMNS_PER_BLOCK, 4 * len(vectors)), _MOST_BLOCKS)
+    if n_parts <= 1:
+        return [work(slice(0, n))]
     return map_blocks(work, blocks(n, -(-n // n_parts)), "Finding eigenvectors")
 
 

@@ -24,7 +24,7 @@ from nearfit.runtime.threads import blocks, map_blocks
 
 _SPARE_VECTORS = 2
 _VALUES_PER_TASK, _FEWEST_TASKS = 32_000_000, 32
-_MOST_SHARES = 48
+_MOST_SHARES = 64
 
 Panels = list[Floats]
 """A panel has a column for each of its sources, and a row for each node from its first source on.
@@ -68,17 +68,14 @@ def scale_exactly(graph: Graph, landmarks: Ints, dims: int, clock: Clock, client
 
 def find_panels(sources: slice, graph: Graph) -> Panels:
     """The panels of a run of whole batches of sources."""
-    n, batches = len(graph), paths.Batches(graph)
+    n, nodes, batches = len(graph), np.arange(len(graph)), paths.Batches(graph)
     firsts = range(sources.start, sources.stop, paths.BATCH)
     heights = [n - first + -n % paths.BATCH for first in firsts]
     # One array for all, since a large one gets large pages, which are quicker to map.
     panels = np.split(aligned(sum(heights), paths.BATCH), np.cumsum(heights)[:-1])
 
     def fill(i: int) -> None:
-        targets = np.arange(firsts[i], n)
-        batch = paths.nodes_as_sources(targets[: paths.BATCH])
-        batches.fill_squares(batch, targets, panels[i][: len(targets)])
-        panels[i][len(targets) :] = 0
+        batches.fill_squares(firsts[i], nodes[firsts[i] :], panels[i])
 
     map_blocks(fill, range(len(panels)), "Finding paths")
     return panels
@@ -89,7 +86,8 @@ def multiply_panels(panels: Panels, vectors: Floats) -> Floats:
     images = np.zeros((len(vectors), len(panels[0])))
     vectors = np.require(vectors, float, ["C", "W"])
     for panel in panels:
-        _add_products(np.require(panel, float, ["C", "W"]), vectors, images)
+        # A panel that has travelled between workers is read-only, and would be compiled for anew.
+        _add_products(panel if panel.flags.writeable else panel.copy(), vectors, images)
     return images
 
 
@@ -134,7 +132,8 @@ def _add_up(parts: Iterable[Floats], shape: tuple[int, ...]) -> Floats:
 def _on_threads(graph: Graph) -> Callable[[Floats], Floats]:
     panels = find_panels(slice(0, len(graph)), graph)
     # A few interleaved shares balance the triangle, and keep the partial results small.
-    n_shares = min(_MOST_SHARES, 2 + len(panels) // 5, len(panels))
+    # A power of two divides evenly among the cores of most machines.
+    n_shares = min(_MOST_SHARES, 2 ** (1 + len(panels) // 10).bit_length(), len(panels))
     shares = [panels[i::n_shares] for i in range(n_shares)]
 
     def multiply(vectors: Floats) -> Floats:

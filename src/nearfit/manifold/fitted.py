@@ -73,7 +73,7 @@ class FittedMap:
     @property
     def embedding(self) -> Floats:
         """The coordinates of each fitted row."""
-        return self.coordinates[self.nodes]
+        return self.coordinates.take(self.nodes, axis=0)
 
     @property
     def n_duplicates(self) -> int:
@@ -139,10 +139,7 @@ class FittedMap:
                 Edges(others[links.tails], sample[links.heads], links.lengths),
             ]
         )
-        no_edges = Graph(
-            np.zeros(len(self.space) + 1, np.int64), np.empty(0, np.int32), np.empty(0)
-        )
-        return no_edges.plus(edges)
+        return Graph.from_edges(edges, len(self.space))
 
     def save(self, state: State) -> None:
         """Store all but the metric, which is among the owner's settings."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from nearfit.manifold import paths
 from nearfit.manifold.scaling import Scaling
-from nearfit.neighbors.graph import Graph, GraphArrays
+from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.graph_kernels import GraphArrays
 from nearfit.neighbors.tree import build_tree
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
@@ -55,14 +56,15 @@ class GeodesicMap:
         else:
             # A new point is one more source of paths, and batches of close sources are quickest.
             table, order = None, build_tree(coordinates[nearest], paths.BATCH)[1]
-            block_size, batches = paths.BATCH, paths.Batches(self.graph)
+            block_size, batches = paths.BATCH, paths.Batches(self.graph, links.rows(order))
+            landmarks = self.landmarks.astype(np.int64)
         result = np.empty((len(links), self.projector.shape[1]))
 
         def place_block(part: slice) -> None:
             rows = order[part]
             if table is None:
                 batch = np.empty((n_landmarks, paths.BATCH))
-                batches.fill_squares(links.rows(rows), self.landmarks, batch)
+                batches.fill_squares(part.start, landmarks, batch)
                 squared = batch.T[: len(rows)]
             else:
                 squared = np.empty((len(rows), n_landmarks))

@@ -148,6 +148,7 @@ class _Contest:
         pool = Edges.stack([widest.edges_between(pieces), self.bridging.bridges])
         self._required = spanning_edges(pieces, pool)
         self._guide: Floats | None = None
+        self._scored: dict[tuple[int, str], _Scored] = {}
 
     def run(self) -> list[_Scored]:
         """Pruned graphs come second: the best of the others tells them which edges to drop."""
@@ -166,14 +167,21 @@ class _Contest:
         return len(tears.tails) > 0
 
     def score(self, k: int, kind: str) -> _Scored:
-        graph = self._build(k, kind).joined_by(self._required)
+        # A pruned graph changes with its guide. Any other can only gain edges from a mending.
+        earlier = None if kind == "pruned" else self._scored.get((k, kind))
+        graph = (self._build(k, kind) if earlier is None else earlier.graph).joined_by(
+            self._required
+        )
+        if earlier is not None and len(graph.heads) == len(earlier.graph.heads):
+            return earlier
         distances = paths.from_landmarks(graph, self._landmarks)
         score = self._residual_variance(distances)
         if kind != "union":
             closest = self._search.table(min(_CLOSEST, self._widest_k))
             broken_share = 1 - float(find_sound_edges(distances, *closest).mean())
             score += _BREAK_COST * max(0.0, broken_share - _FREE_BREAKS)
-        return _Scored(Candidate(k, kind, score), graph, distances)
+        self._scored[k, kind] = _Scored(Candidate(k, kind, score), graph, distances)
+        return self._scored[k, kind]
 
     def _score_all(self, options: list[tuple[int, str]]) -> list[_Scored]:
         # The fullest graphs take longest, and so go first.

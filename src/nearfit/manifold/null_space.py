@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from nearfit.linalg.lanczos import centered, leading_eigenpairs, random_block
+from nearfit.linalg.lanczos import centered, leading_eigenpairs, project_out, random_block
 from nearfit.linalg.sparse_lu import factorize
-from nearfit.neighbors.graph import Graph
-from nearfit.runtime.arrays import Floats
+from nearfit.neighbors.graph import Edges, Graph
+from nearfit.runtime.arrays import Floats, evenly_spaced
 
 # Just enough to lift a singular cost above its own rounding.
-_SHIFT = 1e-13
+_SHIFT, _ROWS_FOR_SCALE = 1e-13, 1000
 _LEAST_PIN = 1e-5
 _SPARE_VECTORS = 2
 
@@ -28,16 +28,13 @@ def of_residuals(
     a diagonal entry pins its null vector, the constant. That entry must be one where the left null
     vector is not tiny, so a second try follows a bad first guess.
     """
-    n, firsts = len(graph), graph.starts[:-1]
-    groups, is_closed = graph.groups
+    n, (groups, is_closed) = len(graph), graph.groups
     in_degrees = np.bincount(graph.heads, minlength=n)
     pin = int(np.argmax(np.where(is_closed[groups], in_degrees, 0)))
-    columns = np.insert(graph.heads, firsts, np.arange(n))
-    starts = (graph.starts + np.arange(n + 1)).astype(np.int32)
     for _ in range(2):
         unit = np.zeros(n)
         unit[pin] = 1.0
-        matrix = sparse.csr_array((np.insert(-weights, firsts, 1 + unit), columns, starts), (n, n))
+        matrix = _diagonal_less(graph, weights, 1 + unit)
         solve = factorize(matrix, most_flops=most_flops)
         left_null = solve(unit[None], True)[0]
         pin = int(np.abs(left_null).argmax())
@@ -47,17 +44,34 @@ def of_residuals(
 
     def invert(vectors: Floats) -> Floats:
         half = solve(centered(vectors), True)
-        half -= (half @ left_null)[:, None] * left_null
+        project_out(half, left_null[None])
         return centered(solve(half, False))
 
     return _smallest(invert, n, dims, rounding=0.0)
+
+
+def _diagonal_less(graph: Graph, weights: Floats, diagonal: Floats) -> sparse.csr_array:
+    """A diagonal matrix less the one that has these weights on the graph's edges."""
+    n = len(graph)
+    starts = (graph.starts + np.arange(n + 1)).astype(np.int32)
+    columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+    columns[starts[:-1]], values[starts[:-1]] = np.arange(n), diagonal
+
+    def fill(edges: Edges, part: slice) -> None:
+        places = np.arange(part.start + 1, part.stop + 1) + edges.tails
+        columns[places], values[places] = edges.heads, -weights[part]
+
+    graph.map_edges(fill, "Adding costs")
+    return sparse.csr_array((values, columns, starts), (n, n))
 
 
 def of_costs(
     costs: sparse.csr_array, dims: int, most_flops: float, *, is_centered: bool = True
 ) -> tuple[Floats, Floats]:
     """Minimise ``y' M y`` for a positive semi-definite M, by default over centred y."""
-    n, shift = costs.shape[0], _SHIFT * (costs.diagonal().mean() or 1)
+    n = costs.shape[0]
+    sampled = evenly_spaced(n, _ROWS_FOR_SCALE)
+    shift = _SHIFT * (costs[sampled, sampled].mean() or 1)
     solve = factorize(costs, shift=shift, most_flops=most_flops, is_symmetric=True)
 
     def invert(vectors: Floats) -> Floats:

@@ -70,7 +70,8 @@ def patches_of(piece: Piece) -> list[Patches]:
 def whole_patches_of(piece: Piece) -> list[Patches]:
     """The same, for a method that needs every distance within a patch."""
     blocks, space = patches_of(piece), piece.search.space
-    if not all(space.knows_pairs(piece.nodes[patches.members[:, 1:]]) for patches in blocks):
+    neighbors = (piece.nodes[patches.members[:, 1:]] for patches in blocks)
+    if not (space.is_complete or all(map(space.knows_pairs, neighbors))):
         # Paths are too long a stand-in: they bend the tangent spaces, and the map collapses.
         raise IncompletePatches(
             "This method needs the distance between every two neighbours of a row, and the sparse "

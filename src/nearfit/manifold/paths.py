@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.neighbors.graph import Graph, GraphArrays
+from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.graph_kernels import GraphArrays
 from nearfit.runtime.arrays import Flags, Floats, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.lanes import LANES, aligned, any_less, load, minimum, splat, store
+from nearfit.runtime.lanes import LANES, any_less, load, minimum, splat, store, where_less
+from nearfit.runtime.scratch import Scratch
 from nearfit.runtime.threads import blocks, map_blocks
 
 BATCH = 8 * LANES
@@ -54,43 +56,28 @@ def from_landmarks(graph: Graph, landmarks: Ints) -> Floats:
 
 
 class Batches:
-    """Finds the paths in one connected graph from batch after batch. Threads may share it."""
+    """The paths from some points to the nodes of a connected graph. Threads may share it.
 
-    def __init__(self, graph: Graph) -> None:
+    `sources` has each point's edges into `graph`. By default the points are the nodes themselves.
+    """
+
+    def __init__(self, graph: Graph, sources: Graph | None = None) -> None:
+        n = len(graph)
+        if sources is None:
+            sources = Graph(np.arange(n + 1), np.arange(n), np.zeros(n))
         self._graph, self._leeway = graph.arrays, _LEEWAY * graph.mean_lengths
-        # Fresh memory for each batch would cost a fifth of the time.
-        self._spare_tables: list[Floats] = []
+        self._sources, self._tables = sources.arrays, Scratch(n, BATCH)
 
-    def fill_squares(self, sources: Graph, targets: Ints, squares: Floats) -> None:
-        """Fill `squares` with the squared distances to `targets`, a row each, from each source.
+    def fill_squares(self, first: int, targets: Ints, squares: Floats) -> None:
+        """Fill `squares` with squared distances: a row for each target, a column for each source.
 
-        `sources` has the edges into the graph of up to `BATCH` points. The closer together they
-        lie, the faster it is. `squares` has `BATCH` columns, and those with no source get zeros.
+        The sources are the `BATCH` points from `first` on. The closer together they lie, the faster
+        it is. Rows and columns that are left over get zeros.
         """
-        n = len(self._leeway)
-        order, middle = np.empty(n + 1, np.int32), sources.heads[sources.starts[len(sources) // 2]]
-        n_reached = _spread(self._graph, self._leeway, int(middle), np.empty(n), order)
-        assert n_reached == n, "the graph must be connected"
-        try:
-            table = self._spare_tables.pop()
-        except IndexError:
-            table = aligned(n, BATCH)
-        sweep = _Sweep(
-            order=order,
-            ranks=np.empty(n, np.uint32),
-            table=table,
-            is_linked=np.zeros(n, bool),
-            is_stale=np.ones(n, bool),
-        )
-        _relax(self._graph, sources.arrays, sweep)
-        _square_rows(sweep, targets.astype(np.int64, copy=False), squares)
-        squares[:, len(sources) :] = 0
-        self._spare_tables.append(table)
-
-
-def nodes_as_sources(nodes: Ints) -> Graph:
-    """The `sources` of a batch, for points that are nodes."""
-    return Graph(np.arange(len(nodes) + 1), nodes, np.zeros(len(nodes)))
+        starts, heads, lengths = self._sources
+        batch = GraphArrays(starts[first : first + BATCH + 1], heads, lengths)
+        with self._tables.borrow() as table:
+            _fill_squares(self._graph, self._leeway, batch, table, targets, squares)
 
 
 @jit
@@ -134,7 +121,39 @@ def _spread(graph: GraphArrays, leeway: Floats, source: int, distances: Floats, 
 
 
 @jit
-def _relax(graph: GraphArrays, sources: GraphArrays, sweep: _Sweep) -> None:
+def _fill_squares(
+    graph: GraphArrays,
+    leeway: Floats,
+    sources: GraphArrays,
+    table: Floats,
+    targets: Ints,
+    squares: Floats,
+) -> None:
+    n = len(table)
+    sweep = _Sweep(
+        order=np.empty(n + 1, np.int32),
+        ranks=np.empty(n, np.uint32),
+        table=table,
+        is_linked=np.zeros(n, np.bool_),
+        is_stale=np.ones(n, np.bool_),
+    )
+    middle = int(sources.heads[sources.starts[(len(sources.starts) - 1) // 2]])
+    n_reached = _spread(graph, leeway, middle, np.empty(n), sweep.order)
+    assert n_reached == n, "the graph must be connected"
+    for rank in range(n):
+        sweep.ranks[sweep.order[rank]] = rank
+    _link_sources(sources, sweep)
+    _relax(graph, sweep, _Routes(np.empty(n + 1, np.uint32), np.empty(n + 1)))
+    for row in range(len(squares)):
+        for lane in range(0, BATCH, LANES):
+            found = splat(0.0)
+            if row < len(targets):
+                found = load(table, (sweep.ranks[targets[row]], lane))
+            store(squares, (row, lane), where_less(found, np.inf, found * found, 0.0))
+
+
+@jit(inner=True)
+def _relax(graph: GraphArrays, sweep: _Sweep, routes: _Routes) -> None:
     """Improve nodes until none can be, in an order that is nearly right for every source.
 
     The sweep settles a window of the order before it moves on, so that a correction is made while
@@ -142,10 +161,6 @@ def _relax(graph: GraphArrays, sources: GraphArrays, sweep: _Sweep) -> None:
     lies apart run against the order. The sweep then follows them backwards, and widens its window.
     """
     n, is_stale = len(sweep.ranks), sweep.is_stale
-    routes = _Routes(np.empty(n + 1, np.uint32), np.empty(n + 1))
-    for rank in range(n):
-        sweep.ranks[sweep.order[rank]] = rank
-    _link_sources(sources, sweep)
     window, first, n_reached, goes_back = _first_window(graph, sweep.ranks), 0, 0, False
     while first < n:
         least_stale = stop = first + window if first + window < n else n
@@ -247,11 +262,3 @@ def _shortens(table: Floats, rank: int, other: int, length: float) -> bool:
         # Where neither has a route the difference is NaN, which `minimum` passes over.
         change = minimum(load(table, (rank, lane)) + length - load(table, (other, lane)), change)
     return any_less(change, 0.0)
-
-
-@jit
-def _square_rows(sweep: _Sweep, targets: Ints, squares: Floats) -> None:
-    for row, node in enumerate(targets):
-        for lane in range(0, BATCH, LANES):
-            distances = load(sweep.table, (sweep.ranks[node], lane))
-            store(squares, (row, lane), distances * distances)

@@ -105,6 +105,8 @@ def _members(labels: Ints) -> list[Ints]:
 
 
 def _assemble(maps: list[PieceMap], motions: list[_Motion], parts: list[Ints]) -> Floats:
+    if len(parts) == 1:
+        return maps[0].coordinates @ motions[0].matrix + motions[0].shift
     coordinates = np.empty((sum(map(len, parts)), len(motions[0].shift)))
     for own, motion, part in zip(maps, motions, parts, strict=True):
         coordinates[part] = own.coordinates @ motion.matrix + motion.shift

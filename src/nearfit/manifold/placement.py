@@ -12,7 +12,8 @@ import numpy as np
 
 from nearfit.manifold.geodesic_map import GeodesicMap
 from nearfit.manifold.graph_choice import GRAPH_KINDS
-from nearfit.neighbors.graph import Graph, GraphArrays
+from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.graph_kernels import GraphArrays
 from nearfit.neighbors.patches import reconstruction_weights
 from nearfit.neighbors.precomputed import PrecomputedSpace
 from nearfit.neighbors.repair import drop_short_circuits

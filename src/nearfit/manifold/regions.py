@@ -5,7 +5,8 @@ import numpy as np
 from scipy.sparse.csgraph import shortest_path
 
 from nearfit.manifold.patches import Spectrum, patch_spectrum
-from nearfit.neighbors.graph import Graph, GraphArrays
+from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.graph_kernels import GraphArrays
 from nearfit.neighbors.space import Space
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.neighbors.graph import Graph, GraphArrays
+from nearfit.neighbors.graph import Graph
+from nearfit.neighbors.graph_kernels import GraphArrays
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
 from nearfit.runtime.threads import blocks, map_blocks

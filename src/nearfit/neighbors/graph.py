@@ -3,21 +3,19 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from nearfit.neighbors.graph_kernels import SHORTEST, GraphArrays, join_ends, merge_edges
 from nearfit.runtime.arrays import Flags, Floats, Ints, inverse_permutation
 from nearfit.runtime.copies import concatenate
-from nearfit.runtime.jit import jit
 from nearfit.runtime.threads import blocks, map_blocks
 
 Result = TypeVar("Result")
 
-# SciPy takes a length of zero for no edge.
-_SHORTEST = 1e-300
 _VALUES_PER_BLOCK = 100_000
 _FEWEST_NODES_PER_BLOCK, _MOST_BLOCKS = 8192, 32
 
@@ -44,14 +42,6 @@ class Edges(NamedTuple):
 
     def reversed(self) -> "Edges":
         return Edges(self.heads, self.tails, self.lengths)
-
-
-class GraphArrays(NamedTuple):
-    """A `Graph` in the form that compiled code takes."""
-
-    starts: Ints
-    heads: Ints
-    lengths: Floats
 
 
 @dataclass(frozen=True)
@@ -99,8 +89,11 @@ class Graph:
         return cls(starts, heads, concatenate([part.lengths for part in parts]))
 
     @classmethod
-    def _from_matrix(cls, matrix: sparse.csr_array) -> "Graph":
-        return cls(matrix.indptr, matrix.indices, matrix.data)
+    def from_edges(cls, edges: Edges, n_nodes: int) -> "Graph":
+        """The graph of a list of edges. Each node's stay in their order."""
+        starts = np.r_[0, np.cumsum(np.bincount(edges.tails, minlength=n_nodes))]
+        order = np.argsort(edges.tails, kind="stable")
+        return cls(starts, edges.heads[order], edges.lengths[order])
 
     @property
     def arrays(self) -> GraphArrays:
@@ -145,26 +138,24 @@ class Graph:
         self, values: Floats | Ints | None = None, n_columns: int | None = None
     ) -> sparse.csr_array:
         """A new sparse matrix of the lengths, or of other values on the edges."""
-        values = np.maximum(self.lengths, _SHORTEST) if values is None else values
+        values = np.maximum(self.lengths, SHORTEST) if values is None else values
         starts = self.starts.astype(np.int32 if len(values) < 2**31 else np.int64)
         shape = (len(self), n_columns or len(self))
         return sparse.csr_array((values, self.heads.copy(), starts), shape=shape)
 
     def union(self) -> "Graph":
         """Each edge in both directions."""
-        return self._combined(self._reversed, sparse.csr_array.maximum)
+        return self._combined(self._reversed, keeps_all=True)
 
     def mutual(self) -> "Graph":
         """Only the edges that run both ways."""
-        return self._combined(self._reversed, sparse.csr_array.minimum)
+        return self._combined(self._reversed, keeps_all=False)
 
     def plus(self, edges: Edges) -> "Graph":
-        """With these distinct edges too."""
+        """With these edges too."""
         if len(edges.tails) == 0:
             return self
-        entries = np.maximum(edges.lengths, _SHORTEST), (edges.tails, edges.heads)
-        added = self._from_matrix(sparse.csr_array(entries, (len(self), len(self))))
-        return self._combined(added, sparse.csr_array.maximum)
+        return self._combined(self.from_edges(edges, len(self)), keeps_all=True)
 
     def joined_by(self, edges: Edges) -> "Graph":
         """With these edges too, in both directions."""
@@ -209,35 +200,30 @@ class Graph:
 
         def join_within(part: slice) -> None:
             nodes = np.arange(part.start, part.stop)
-            _join_ends(self.arrays, nodes, part.start, part.stop, leaders, is_border)
+            join_ends(self.arrays, nodes, part.start, part.stop, leaders, is_border)
 
         map_blocks(join_within, parts, "Finding pieces")
-        _join_ends(self.arrays, np.flatnonzero(is_border), 0, len(self), leaders, is_border)
+        join_ends(self.arrays, np.flatnonzero(is_border), 0, len(self), leaders, is_border)
         while not np.array_equal(leaders, further := leaders.take(leaders)):
             leaders = further
         return (np.cumsum(leaders == np.arange(len(self)), dtype=np.int32) - 1).take(leaders)
 
     @property
     def _reversed(self) -> "Graph":
-        return self._from_matrix(self._view(slice(0, len(self))).tocsc())
+        by_head = self.matrix().tocsc()
+        return Graph(by_head.indptr, by_head.indices, by_head.data)
 
-    def _view(self, nodes: slice) -> sparse.csr_array:
-        """The rows of these nodes, as a matrix that shares the graph's memory and keeps zeros."""
-        starts = self.starts[nodes.start : nodes.stop + 1]
-        edges, shape = slice(starts[0], starts[-1]), (len(starts) - 1, len(self))
-        own_starts = (starts - starts[0]).astype(np.int32 if starts[-1] < 2**31 else np.int64)
-        return sparse.csr_array((self.lengths[edges], self.heads[edges], own_starts), shape)
-
-    def _combined(self, other: "Graph", combine: Callable[[Any, Any], Any]) -> "Graph":
-        """The graph of an entry-by-entry function of two graphs' matrices."""
-
-        def rows(graph: Graph, nodes: slice) -> sparse.csr_array:
-            matrix = graph._view(nodes)
-            matrix.data = np.maximum(matrix.data, _SHORTEST)
-            return matrix
+    def _combined(self, other: "Graph", *, keeps_all: bool) -> "Graph":
+        """The edges of either graph, or else only those of both."""
 
         def of_nodes(nodes: slice) -> Graph:
-            return self._from_matrix(combine(rows(self, nodes), rows(other, nodes)))
+            ends = [nodes.start, nodes.stop]
+            room = np.ptp(self.starts[ends]) + np.ptp(other.starts[ends])
+            starts = np.zeros(nodes.stop - nodes.start + 1, np.int64)
+            merged = GraphArrays(starts, np.empty(room, np.int32), np.empty(room))
+            places = np.zeros(len(self), np.int64)
+            merge_edges(self.arrays, other.arrays, nodes.start, keeps_all, places, merged)
+            return Graph(starts, merged.heads[: starts[-1]], merged.lengths[: starts[-1]])
 
         return self.stack(map_blocks(of_nodes, node_blocks(len(self)), "Joining neighbours"))
 
@@ -246,33 +232,8 @@ class Graph:
         degrees = self.degrees
         for degree in np.flatnonzero(np.bincount(degrees)[1:]) + 1:
             nodes = np.flatnonzero(degrees == degree)
-            for part in blocks(len(nodes), _VALUES_PER_BLOCK // int(degree) ** 2):
+            size = _VALUES_PER_BLOCK // int(degree) ** 2
+            # Where blocks are plentiful, larger ones spend less of their time in Python.
+            size = min(max(size, len(nodes) // _MOST_BLOCKS), 3 * size)
+            for part in blocks(len(nodes), size):
                 yield nodes[part], self.starts[nodes[part], None] + np.arange(degree)
-
-
-@jit
-def _join_ends(
-    graph: GraphArrays, tails: Ints, first: int, stop: int, leaders: Ints, is_border: Flags
-) -> None:
-    """Union-find along the edges from `tails` to the nodes from `first` to `stop`.
-
-    A tail with an edge to any other node is marked in `is_border`. A set's root is its first node.
-    """
-    for tail in tails:
-        root = _find_root(leaders, tail)
-        for edge in range(np.uint64(graph.starts[tail]), np.uint64(graph.starts[tail + 1])):
-            head = graph.heads[edge]
-            if not first <= head < stop:
-                is_border[tail] = True
-            elif leaders[np.uint32(head)] != root:
-                other = _find_root(leaders, head)
-                leaders[root] = leaders[other] = root = other if other < root else root
-
-
-@jit(inner=True)
-def _find_root(leaders: Ints, node: int) -> np.uint32:
-    at = np.uint32(node)
-    while leaders[at] != at:
-        leaders[at] = leaders[leaders[at]]
-        at = leaders[at]
-    return at

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from nearfit.neighbors.graph import Edges, Graph, GraphArrays
+from nearfit.neighbors.graph import Edges, Graph
+from nearfit.neighbors.graph_kernels import GraphArrays
 from nearfit.neighbors.space import Space
 from nearfit.runtime.arrays import Flags, Ints
 from nearfit.runtime.jit import jit

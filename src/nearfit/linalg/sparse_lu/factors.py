@@ -34,7 +34,9 @@ from nearfit.runtime.lanes import LANES, aligned, padded, store
 from nearfit.runtime.threads import blocks, map_blocks, stop_if_cancelled
 
 _LARGE_FRONT, _FLOPS_PER_CALL = 500, 4e9
-_MOST_SHARES, _FLOPS_PER_SHARE, _VALUES_PER_SHARE = 15, 3e6, 100_000
+_MOST_SHARES, _VALUES_PER_SHARE = 15, 200_000
+# Handing out a share is serial, and takes about as long as this much arithmetic.
+_FLOPS_TO_SHARE = 1e6
 # The rows of a panel, in whole tiles.
 _PANEL_ROWS = -(-PANEL // TILE_ROWS) * TILE_ROWS
 _NO_LIMIT = Budget()
@@ -171,7 +173,7 @@ def _update_of(work: _Work, front: int) -> Floats:
 
 def _factor_large_front(source: _Input, work: _Work, index: int) -> None:
     front, n_pivots = _begin_front(source, work, index), int(work.branch.n_pivots[index])
-    row_parts = blocks(front.size, max(_VALUES_PER_SHARE // front.size, front.size // 32))
+    row_parts = blocks(front.size, max(_VALUES_PER_SHARE // front.size, front.size // 16 + 1))
     map_blocks(
         lambda rows: _assemble(source, work, index, rows.start, rows.stop), row_parts, "Factoring"
     )
@@ -201,7 +203,7 @@ def _update_in_shares(front: Front, panel: slice, ahead: Front, next_panel: slic
 
         tasks.append(look_ahead)
     flops = (panel.stop - panel.start) * (size - top) ** 2 * (1 if front.is_symmetric else 2)
-    n_shares = min(_MOST_SHARES, 1 + int(flops / _FLOPS_PER_SHARE))
+    n_shares = min(_MOST_SHARES, 1 + int((flops / _FLOPS_TO_SHARE) ** 0.5))
     # Interleaved rows give each share an equal part of a triangle.
     for share in range(n_shares):
         part = Part(top + share * TILE_ROWS, size, n_shares * TILE_ROWS, left=left, right=size)

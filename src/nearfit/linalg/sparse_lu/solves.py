@@ -13,6 +13,7 @@ from nearfit.linalg.sparse_lu.fronts import Branch
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, aligned, load, padded, splat, store
+from nearfit.runtime.scratch import Scratch
 from nearfit.runtime.threads import blocks, map_blocks
 
 
@@ -42,28 +43,28 @@ class Solver:
     """The factored branches, in levels from the leaves up."""
 
     def __init__(self, levels: list[list[FactoredBranch]]) -> None:
-        self._levels, self._n_rows = levels, 0
+        self._levels, n_rows = levels, 0
         self._places: dict[int, _Place] = {}
         boundary_rows: dict[int, int] = {}
         for head, branch, _, _ in (factored for level in levels for factored in level):
             traded_rows, is_below = np.zeros(len(branch.fronts), np.int64), branch.n_pivots == 0
             traded_rows[is_below] = [boundary_rows[front] for front in branch.fronts[is_below]]
-            self._places[head] = _Place(
-                self._n_rows, traded_rows, int(np.diff(branch.starts).max())
-            )
-            boundary_rows[head] = self._n_rows + branch.n_own
-            self._n_rows += len(branch.nodes)
+            self._places[head] = _Place(n_rows, traded_rows, int(np.diff(branch.starts).max()))
+            boundary_rows[head] = n_rows + branch.n_own
+            n_rows += len(branch.nodes)
+        self._scratch = Scratch(n_rows, LANES)
 
     def solve(self, vectors: Floats, transposed: bool) -> Floats:
         """Solve with the matrix or its transpose, for right-hand sides that are rows."""
         vectors, solutions = np.require(vectors, float, ["C", "W"]), np.empty(vectors.shape)
 
         def solve_lanes(part: slice) -> None:
-            systems = _Systems(vectors[part], solutions[part], aligned(self._n_rows, LANES))
-            for level in self._levels:
-                map_blocks(partial(self._go_forwards, systems, transposed), level, "Solving")
-            for level in reversed(self._levels):
-                map_blocks(partial(self._go_back, systems, transposed), level, "Solving")
+            with self._scratch.borrow() as rows:
+                systems = _Systems(vectors[part], solutions[part], rows)
+                for level in self._levels:
+                    map_blocks(partial(self._go_forwards, systems, transposed), level, "Solving")
+                for level in reversed(self._levels):
+                    map_blocks(partial(self._go_back, systems, transposed), level, "Solving")
 
         map_blocks(solve_lanes, blocks(len(vectors), LANES), "Solving")
         return solutions

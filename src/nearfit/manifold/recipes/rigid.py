@@ -90,8 +90,12 @@ def _stitch(graph: Graph, incidence: Incidence, steps: Floats, weights: Floats, 
     A short circuit asks for a step that the rest of the sheet contradicts. So an edge that misses
     its step by more than the size of its patch loses weight, and the sheet is stitched again.
     """
-    squared_sizes = np.maximum.reduceat(squared_norms(steps), graph.starts[:-1])
-    patch_sizes = np.sqrt(squared_sizes)
+
+    def measure(edges: Edges, part: slice) -> Floats:
+        firsts = graph.starts[edges.tails[0] : edges.tails[-1] + 1] - part.start
+        return np.sqrt(np.maximum.reduceat(squared_norms(steps[part]), firsts))
+
+    patch_sizes = np.concatenate(graph.map_edges(measure, "Joining patches"))
     patch_sizes = np.maximum(patch_sizes, _LEAST_WEIGHT * patch_sizes.mean())
     trust = np.ones(len(weights))
 
