@@ -7,8 +7,7 @@ Others have a limit for each thread, which every thread that runs blocks must se
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -19,7 +18,12 @@ from threadpoolctl import LibController, ThreadpoolController
 class _Libraries(NamedTuple):
     process_wide: list[LibController]
     per_thread: list[LibController]
-    empty_selection: ThreadpoolController
+    giving_back: AbstractContextManager[Any]
+    """A block that limits nothing, to set limits in.
+
+    threadpoolctl gives OpenBLAS to the first thread that sets it, and ignores all the others until
+    that thread leaves such a block.
+    """
 
 
 class _Limit(NamedTuple):
@@ -41,32 +45,39 @@ class _Holders:
 _holders = _Holders()
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Inside, this thread's calls to BLAS run on one thread. It may be nested."""
-    thread = threading.get_ident()
-    if thread in _holders.threads:
-        yield
-        return
-    libraries = _libraries()
-    own_limits = _limit(libraries.per_thread)
-    try:
+class SingleThreadedBlas:
+    """Inside, this thread's calls to BLAS run on one thread. It may be nested.
+
+    Every call of the library enters one, and a class is much quicker than a generator.
+    """
+
+    _own_limits: list[_Limit] | None = None
+    """None where an enclosing one holds the limits."""
+
+    def __enter__(self) -> None:
+        thread = threading.get_ident()
+        if thread in _holders.threads:
+            return
+        libraries = _libraries()
+        self._own_limits = _limit(libraries.per_thread) if libraries.per_thread else []
         with _holders.lock:
             if not _holders.threads:
                 _holders.limits = _limit(libraries.process_wide)
             _holders.threads.add(thread)
-        yield
-    finally:
+
+    def __exit__(self, *exception: object) -> None:
+        if self._own_limits is None:
+            return
         with _holders.lock:
-            _holders.threads.discard(thread)
+            _holders.threads.discard(threading.get_ident())
             _lift_if_unused()
-        _lift(own_limits)
+        _lift(self._own_limits)
 
 
 @cache
 def _libraries() -> _Libraries:
     controller = ThreadpoolController()
-    libraries = _Libraries([], [], controller.select(user_api=[]))
+    libraries = _Libraries([], [], controller.select(user_api=[]).limit())
     for library in controller.select(user_api="blas").lib_controllers:
         # These are the two that threadpoolctl documents as limited for the calling thread alone.
         is_per_thread = library.internal_api == "mkl" or (
@@ -79,7 +90,7 @@ def _libraries() -> _Libraries:
 def _limit(libraries: list[LibController]) -> list[_Limit]:
     limits = [_Limit(library, n) for library in libraries if (n := library.get_num_threads()) != 1]
     if limits:
-        with _giving_back():
+        with _libraries().giving_back:
             for limit in limits:
                 limit.library.set_num_threads(1)
     return limits
@@ -88,7 +99,7 @@ def _limit(libraries: list[LibController]) -> list[_Limit]:
 def _lift(limits: list[_Limit]) -> None:
     """A library that someone else has set in the meantime keeps their setting."""
     if limits:
-        with _giving_back():
+        with _libraries().giving_back:
             for library, n_threads in limits:
                 if library.get_num_threads() == 1:
                     library.set_num_threads(n_threads)
@@ -98,15 +109,6 @@ def _lift_if_unused() -> None:
     if not _holders.threads:
         _lift(_holders.limits)
         _holders.limits = []
-
-
-def _giving_back() -> AbstractContextManager[Any]:
-    """A block that limits nothing, to set limits in.
-
-    threadpoolctl gives OpenBLAS to the first thread that sets it, and ignores all the others until
-    that thread leaves such a block.
-    """
-    return _libraries().empty_selection.limit()
 
 
 def _forget_other_threads() -> None:

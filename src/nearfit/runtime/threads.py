@@ -6,9 +6,8 @@ on the number of threads. Ctrl-C is seen between blocks, so a block should take 
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, wait
-from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from numbers import Integral
@@ -17,7 +16,7 @@ from typing import Generic, TypeVar
 import joblib
 
 from nearfit.runtime import speed_up
-from nearfit.runtime.blas import single_threaded_blas
+from nearfit.runtime.blas import SingleThreadedBlas
 from nearfit.runtime.messages import InputError, Setting
 from nearfit.runtime.pool import start_helper
 from nearfit.runtime.progress import Progress
@@ -30,29 +29,31 @@ _spare_threads: ContextVar["_Permits | None"] = ContextVar("spare_threads", defa
 _current_job: ContextVar["_Job | None"] = ContextVar("current_job", default=None)
 
 
-@contextmanager
-def threads(n_jobs: int | None) -> Iterator[None]:
+class threads:
     """Let the blocks run inside use `n_jobs` threads, counted as in scikit-learn.
 
     Inside a block it changes nothing: the enclosing job's threads are all that there are.
     """
-    n_threads = count_threads(n_jobs)
-    if _current_job.get() is not None:
-        yield
-        return
-    token = _spare_threads.set(_Permits(n_threads - 1))
-    try:
-        with single_threaded_blas():
-            yield
-    finally:
-        _spare_threads.reset(token)
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_threads, self._blas = count_threads(n_jobs), SingleThreadedBlas()
+
+    def __enter__(self) -> None:
+        self._blas.__enter__()
+        is_in_block = _current_job.get() is not None
+        spare = _spare_threads.get() if is_in_block else _Permits(self._n_threads - 1)
+        self._token = _spare_threads.set(spare)
+
+    def __exit__(self, *exception: object) -> None:
+        _spare_threads.reset(self._token)
+        self._blas.__exit__()
 
 
 def count_threads(n_jobs: int | None) -> int:
     """The number of threads that `n_jobs` stands for."""
     if n_jobs is None:
         return 1
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+    if not isinstance(n_jobs, (int, Integral)) or n_jobs == 0:
         raise InputError(
             Setting("n_jobs"), f" must be a number of threads, or -1 for all; got {n_jobs!r}."
         )
@@ -156,7 +157,7 @@ class _Job(Generic[Item, Result]):
             self._helpers.append(helper)
 
     def _help(self) -> None:
-        with single_threaded_blas():
+        with SingleThreadedBlas():
             self._take_blocks(after_each=lambda: None)
 
     def _take_blocks(self, after_each: Callable[[], None]) -> None:
