@@ -27,6 +27,15 @@ def test_loops_stay_closed(default, kind, n, noise):
         assert shapes.widest_step(DEFAULTS[default](shapes.loop(kind, n, noise, seed))) < 0.2
 
 
+def test_a_knot_is_not_torn_at_a_gap_beside_a_crossing():
+    random = np.random.default_rng(5023)
+    t = np.sort(random.uniform(0, 2 * np.pi, random.integers(300, 1001)))
+    X = np.c_[np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t), -np.sin(3 * t)]
+    X += random.choice([0, 0.01, 0.025, 0.05]) * random.normal(size=X.shape)
+    assert np.linalg.norm(np.diff(X, axis=0), axis=1).max() > 0.8
+    assert shapes.widest_step(nearfit.embed(X).embedding) < 0.2
+
+
 @pytest.mark.parametrize("default", DEFAULTS)
 def test_turning_objects_stay_closed(shared, default):
     views = np.load(shared / "coil20_32x32.npz")["X"].reshape(20, 72, -1)

@@ -206,7 +206,7 @@ def _is_torn(level: Level, points: Floats, is_kept: Flags) -> bool:
         > _MOST_SHORT_CIRCUITS * indices[:, closest].size
     ):
         return True
-    tears = find_tears(level.search.space, indices, distances, is_kept)
+    tears = find_tears(level.search.space, indices, distances, is_kept, is_curve=level.is_curve)
     return bool(is_wide(tears.tails, tears.heads).any())
 
 

@@ -17,6 +17,7 @@ from nearfit.neighbors.space import Space
 from nearfit.runtime.arrays import Flags, Floats, Ints
 
 _MOST_EDGES, _MOST_SITES = 1000, 16
+_ALONG_A_STRAND = 10
 # At the end of an even segment, `_Sites.endness` is 1.4. In its middle, or on a sheet, it is 0.
 _AT_AN_END = 0.6
 # `_Sites.alignment` is 1 along a curve, 0.3 across a cut in a sheet, and less between two sheets.
@@ -36,7 +37,9 @@ class _Sites(NamedTuple):
     """The distance between the regions, over the sum of their standard deviations across it."""
 
 
-def find_tears(space: Space, indices: Ints, distances: Floats, is_kept: Flags) -> Edges:
+def find_tears(
+    space: Space, indices: Ints, distances: Floats, is_kept: Flags, *, is_curve: bool = False
+) -> Edges:
     """One edge for each tear, given a table of neighbours and which of its edges are unbroken."""
     tails, ranks = np.nonzero(~is_kept & np.isfinite(distances))
     if len(tails) == 0:
@@ -45,8 +48,13 @@ def find_tears(space: Space, indices: Ints, distances: Floats, is_kept: Flags) -
     closest = np.argsort(ranks, kind="stable")[:_MOST_EDGES]
     tails, ranks = tails[closest], ranks[closest]
     broken = Edges(tails, indices[tails, ranks], distances[tails, ranks])
-    kept, size = Graph.from_table(indices, distances, is_kept), region_size(len(indices))
-    regions = np.hstack([grow_regions(kept, ends, size) for ends in (broken.tails, broken.heads)])
+    regions = _grow_sides(broken, Graph.from_table(indices, distances, is_kept))
+    if is_curve:
+        # Where two strands cross in a map, the short circuits between them are unbroken, and a
+        # region would spread to both. Each node's closest few keep it on its own strand.
+        closest_edges = is_kept & (np.arange(indices.shape[1]) < _ALONG_A_STRAND)
+        narrow = _grow_sides(broken, Graph.from_table(indices, distances, closest_edges))
+        regions = np.where((narrow >= 0).all(axis=1, keepdims=True), narrow, regions)
     chosen = _one_edge_a_site(broken, regions)
     if len(chosen) == 0:
         return NO_EDGES
@@ -57,6 +65,12 @@ def find_tears(space: Space, indices: Ints, distances: Floats, is_kept: Flags) -
     if is_cut.mean() >= 0.5:
         is_tear |= is_cut
     return broken.take(chosen[is_tear])
+
+
+def _grow_sides(edges: Edges, graph: Graph) -> Ints:
+    """For each edge, the region around its tail and then that around its head."""
+    size = region_size(len(graph))
+    return np.hstack([grow_regions(graph, ends, size) for ends in (edges.tails, edges.heads)])
 
 
 def _one_edge_a_site(broken: Edges, regions: Ints) -> Ints:
