@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from nearfit.neighbors.backends import choose_backend, products, tiles
+from nearfit.neighbors.backends import choose_backend, kd_tree, products, tiles
 from nearfit.neighbors.backends.general import GeneralIndex
 from nearfit.neighbors.backends.inverted import InvertedIndex
 from nearfit.neighbors.backends.kd_tree import TreeIndex
@@ -120,3 +120,14 @@ def test_a_tree_built_on_many_threads_is_the_same(random):
         with threads(n_jobs):
             results.append(assert_exact(TreeIndex(X, Metric()), X, X[:30] + 0.001, 4)[0])
     np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize(("n_dimensions", "takes_products"), [(2, False), (16, True)])
+def test_a_tree_hands_rows_that_fill_their_columns_to_products(
+    random, monkeypatch, n_dimensions, takes_products
+):
+    monkeypatch.setattr(kd_tree, "_FEWEST_PAIRS_TO_TRY", 0)
+    X = random.normal(size=(3000, n_dimensions)) @ random.normal(size=(n_dimensions, 16))
+    index = TreeIndex(X, Metric())
+    assert_exact(index, X, X[:200] + 0.01, 6)
+    assert ("_products" in vars(index)) == takes_products
