@@ -65,14 +65,12 @@ def run(only: str) -> None:
         "a matrix.\n"
     )
     header("Job", "Time", "Client's peak GB", "Detail")
-    for n_workers, gigabytes in [(1, 7), (2, 3.5)] * (only in "Isomap"):
-        row(
-            f"Exact Isomap, {N_ROWS:,} rows, {n_workers} x {gigabytes} GB workers",
-            *apart(fit_on, n_workers, gigabytes),
-        )
-    for suffix in ("parquet", "csv") * (only in "apply"):
-        with tempfile.TemporaryDirectory() as folder:
-            row(
-                f"`nearfit apply`, fit and band for 50,000,000 rows of {suffix}",
-                *apply_to_many(Path(folder), suffix),
-            )
+    for n_workers, gigabytes in [(1, 7), (2, 3.5)]:
+        name = f"Exact Isomap, {N_ROWS:,} rows, {n_workers} x {gigabytes} GB workers"
+        if only in name:
+            row(name, *apart(fit_on, n_workers, gigabytes))
+    for suffix in ("parquet", "csv"):
+        name = f"`nearfit apply`, fit and band for 50,000,000 rows of {suffix}"
+        if only in name:
+            with tempfile.TemporaryDirectory() as folder:
+                row(name, *apply_to_many(Path(folder), suffix))

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 import nearfit
-from benchmarks.inputs import cloud, mnist, sheet, shifted_digits
+from benchmarks.inputs import cloud, documents, gaussian, mnist, sheet, shifted_digits
 from benchmarks.measure import SHARED, Job, Race, apart, duration, header, row
 from nearfit.neighbors.search import Search
 from nearfit.neighbors.space import Metric
@@ -21,17 +21,6 @@ from nearfit.runtime.threads import threads
 
 Work = Callable[[int], Any]
 """Takes the number of threads."""
-
-
-def gaussian(n: int, n_columns: int) -> np.ndarray:
-    return np.random.default_rng(0).normal(size=(n, n_columns))
-
-
-def documents() -> sparse.csr_array:
-    """Counts of 80 words a document, from a vocabulary that follows Zipf's law."""
-    words = np.random.default_rng(0).zipf(1.2, (30_000, 80)) % 20_000
-    entries = np.ones(words.size), (np.arange(len(words)).repeat(80), words.ravel())
-    return sparse.csr_array(entries, (len(words), 20_000))
 
 
 def roll(n: int) -> Callable[[], np.ndarray]:
@@ -87,7 +76,7 @@ WORK: dict[str, Callable[[], Work]] = {
     "Exact Isomap, 20,000 rows": isomap(roll(20_000)),
     "Default Isomap, 300,000 rows": isomap(roll(300_000), n_neighbors="auto"),
     "Isomap, Manhattan, 30,000 x 20": isomap(partial(gaussian, 30_000, 20), metric="manhattan"),
-    "Isomap, 30,000 sparse documents": isomap(documents, metric="cosine"),
+    "Isomap, 30,000 sparse documents": isomap(partial(documents, 30_000), metric="cosine"),
     "Standard LLE, 200,000 rows": lle(roll(200_000), method="standard"),
     "Modified LLE, 100,000 rows": lle(roll(100_000), method="modified"),
     "Hessian LLE, 100,000 rows": lle(roll(100_000), method="hessian"),

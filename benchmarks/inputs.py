@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import subspace_angles
 
 from benchmarks.measure import SHARED
@@ -44,8 +45,20 @@ def same_values(a: Any, b: Any, limit: float = 1e-7) -> float:
     return np.abs(a[: len(b)] - b).max() / limit
 
 
-def shifted_digits() -> np.ndarray:
-    """MNIST 5k, shifted by up to two pixels in 14 ways."""
+def gaussian(n: int, n_columns: int) -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(n, n_columns))
+
+
+def documents(n: int) -> sparse.csr_array:
+    """Counts of 80 words a document, from a vocabulary that follows Zipf's law."""
+    words = np.random.default_rng(0).zipf(1.2, (n, 80)) % 20_000
+    entries = np.ones(words.size), (np.arange(n).repeat(80), words.ravel())
+    return sparse.csr_array(entries, (n, 20_000))
+
+
+def shifted_digits(n: int = 70_000) -> np.ndarray:
+    """MNIST 5k, shifted by up to two pixels in as many as 14 ways."""
     images = np.load(SHARED / "mnist_5k.npz")["X"].reshape(-1, 28, 28)
-    shifted = [np.roll(images, (i // 4 - 1, i % 4 - 1), (1, 2)) for i in range(14)]
-    return np.vstack(shifted).reshape(-1, 784).astype(np.float64)
+    shifts = [(i // 4 - 1, i % 4 - 1) for i in range(-(-n // len(images)))]
+    shifted = np.vstack([np.roll(images, shift, (1, 2)) for shift in shifts])
+    return shifted[:n].reshape(n, -1).astype(np.float64)

@@ -1,8 +1,6 @@
 """How right the automatic maps are, on seeds that played no part in designing them."""
 
-import time
 import warnings
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,7 +8,7 @@ from sklearn import manifold
 
 import nearfit
 from benchmarks import shapes
-from benchmarks.measure import SHARED, apart, duration, header, median_time, peak_gigabytes, row
+from benchmarks.measure import SHARED, duration, header, median_time, row
 from nearfit import Isomap, LocallyLinearEmbedding, datasets
 from nearfit.manifold.scaling import affine_r2
 
@@ -123,53 +121,9 @@ def speed() -> None:
         row(name, duration(ours), duration(peer), f"{peer / ours:.0f}x")
 
 
-def gaussian_rows(n: int) -> tuple[np.ndarray, None]:
-    return np.random.default_rng(SEEDS[0]).normal(size=(n, 20)), None
-
-
-def shifted_digits(n: int) -> tuple[np.ndarray, None]:
-    """MNIST's 5,000 images, each moved by up to two pixels in 14 ways."""
-    images = np.load(SHARED / "mnist_5k.npz")["X"].reshape(-1, 28, 28)
-    moves = [(down, right) for down in (0, 1, -1) for right in (0, 1, -1, 2, -2)][: -(-n // 5000)]
-    moved = np.vstack([np.roll(images, move, axis=(1, 2)) for move in moves])
-    return moved[:n].reshape(n, -1).astype(np.float64), None
-
-
-def _fit_large(make: Callable[[int], tuple], n: int, fit: Callable[..., object]) -> list[str]:
-    warnings.simplefilter("ignore")
-    fit(datasets.swiss_roll(5000)[0])
-    X, truth = make(n)
-    start = time.perf_counter()
-    fitted = fit(X)
-    seconds = time.perf_counter() - start
-    stages = fitted.stage_seconds if fit is nearfit.embed else fitted.stage_seconds_
-    return [
-        duration(seconds),
-        duration(seconds - stages["neighbors"]),
-        f"{peak_gigabytes() - X.nbytes / 1e9:.1f}",
-        "" if truth is None else f"{worst_r2(fitted.embedding_, truth):.4f}",
-    ]
-
-
-def large_data() -> None:
-    default, rigid = LocallyLinearEmbedding().fit, LocallyLinearEmbedding(method="rigid").fit
-    jobs = [
-        ("Roll", datasets.swiss_roll, [1_000_000], {"LLE": default, "Rigid unfolding": rigid}),
-        ("Gaussian, 20 columns", gaussian_rows, [5000, 50_000], None),
-    ]
-    if SHARED.is_dir():
-        jobs.append(("Shifted digits, 784 columns", shifted_digits, [7000, 70_000], None))
-    header("Data", "Rows", "Method", "Time", "Without the search", "GB beyond the data", "R²")
-    for name, make, sizes, fits in jobs:
-        for method, fit in (fits or {"LLE": default, "`embed`": nearfit.embed}).items():
-            for n in sizes:
-                row(name, f"{n:,}", method, *apart(_fit_large, make, n, fit))
-
-
 def run(only: str) -> None:
     warnings.simplefilter("ignore")
-    parts = (loops, open_sheets, hard_sheets, verdicts, public_data, landmarks, speed, large_data)
-    for part in parts:
+    for part in (loops, open_sheets, hard_sheets, verdicts, public_data, landmarks, speed):
         if only in part.__name__:
             print()
             part()

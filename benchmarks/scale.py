@@ -3,12 +3,17 @@
 import sys
 import tempfile
 import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 import nearfit
-from benchmarks.inputs import cloud, shifted_digits
+from benchmarks.inputs import cloud, gaussian, shifted_digits
 from benchmarks.measure import (
     NEARFIT,
     SHARED,
@@ -29,28 +34,56 @@ table.to_csv(sys.argv[2], index=False)
 """
 
 
-def million(name: str) -> tuple[str, ...]:
-    X, flat = nearfit.datasets.swiss_roll(10**6, random_state=3)
-    model, start = getattr(nearfit, name)(), time.perf_counter()
-    fits = affine_r2(model.fit_transform(X), flat)
+def fit_large(make: Callable[[int], Any], n: int, fit: Callable[..., Any]) -> tuple[str, ...]:
+    """`make` gives the rows, or the rows and their true coordinates."""
+    warnings.simplefilter("ignore")
+    # The first fits load the kernels.
+    fit(nearfit.datasets.swiss_roll(5000)[0])
+    X, truth = data if isinstance(data := make(n), tuple) else (data, None)
+    fit(X[:1000])
+    start = time.perf_counter()
+    try:
+        fitted = fit(X)
+    except ValueError as refusal:
+        return duration(time.perf_counter() - start), "", "", f"Refused: {refusal}"
+    seconds = time.perf_counter() - start
+    if isinstance(fitted, nearfit.Map):
+        embedding, stages = fitted.embedding, fitted.stage_seconds
+        n_landmarks = fitted.n_landmarks
+    else:
+        embedding, stages = fitted.embedding_, fitted.stage_seconds_
+        n_landmarks = fitted.n_landmarks_
+    notes = [] if n_landmarks is None else [f"{n_landmarks:,} landmarks"]
+    if truth is not None:
+        notes.append(f"R² {affine_r2(embedding, truth).min():.4f}")
     return (
-        duration(time.perf_counter() - start),
-        f"{peak_gigabytes():.2f}",
-        f"R² {fits[0]:.4f} along, {fits[1]:.4f} across",
+        duration(seconds),
+        duration(seconds - stages["neighbors"]),
+        f"{peak_gigabytes() - X.nbytes / 1e9:.1f}",
+        ", ".join(notes),
     )
 
 
-def wide(name: str) -> tuple[str, ...]:
-    from sklearn.neighbors import NearestNeighbors
-
-    X, start = shifted_digits(), time.perf_counter()
-    if name == "search":
-        NearestNeighbors(n_neighbors=12, n_jobs=-1).fit(X).kneighbors()
-        note = ""
-    else:
-        model = getattr(nearfit, name)(n_neighbors=12).fit(X)
-        note = f"{duration(model.stage_seconds_['neighbors'])} of it searching"
-    return duration(time.perf_counter() - start), f"{peak_gigabytes():.2f}", note
+def large_maps(only: str) -> None:
+    LLE, roll = nearfit.LocallyLinearEmbedding, nearfit.datasets.swiss_roll
+    defaults = {"Default LLE": LLE().fit, "`embed`": nearfit.embed}
+    on_sheets = {"Default Isomap": nearfit.Isomap().fit, "Rigid unfolding": LLE(method="rigid").fit}
+    given_k = {
+        "LLE, k = 12": LLE(n_neighbors=12).fit,
+        "LLE, k = 12, `n_landmarks=None`": LLE(n_neighbors=12, n_landmarks=None).fit,
+    }
+    jobs = [
+        ("roll", roll, [1_000_000], defaults | on_sheets),
+        ("Gaussian x 20", partial(gaussian, n_columns=20), [5000, 50_000], defaults),
+        ("Gaussian x 20", partial(gaussian, n_columns=20), [100_000], given_k),
+    ]
+    if SHARED.is_dir():
+        jobs.append(("digits x 784", shifted_digits, [7000, 70_000], defaults))
+    header("Job", "Time", "Without the search", "GB beyond the data", "Result")
+    for data, make, sizes, fits in jobs:
+        for (method, fit), n in product(fits.items(), sizes):
+            if only in (name := f"{method}, {data}, {n:,} rows"):
+                row(name, *apart(fit_large, make, n, fit))
 
 
 def commands(folder: Path) -> None:
@@ -78,19 +111,10 @@ def commands(folder: Path) -> None:
 
 
 def run(only: str) -> None:
-    header("Job", "Time", "Peak GB", "Result")
-    jobs = {
-        "Default Isomap, 1,000,000-row roll": (million, "Isomap"),
-        "Default LLE, 1,000,000-row roll": (million, "LocallyLinearEmbedding"),
-    }
-    if SHARED.is_dir():
-        jobs |= {
-            "Isomap, k = 12, 70,000 x 784": (wide, "Isomap"),
-            "LLE, k = 12, 70,000 x 784": (wide, "LocallyLinearEmbedding"),
-            "scikit-learn's neighbour search alone, 70,000 x 784": (wide, "search"),
-        }
-    for name in (name for name in jobs if only in name):
-        row(name, *apart(*jobs[name]))
+    if only != "nearfit smooth":
+        large_maps(only)
     if only in "nearfit smooth":
+        print()
+        header("Job", "Time", "Peak GB", "Result")
         with tempfile.TemporaryDirectory() as folder:
             commands(Path(folder))
