@@ -50,7 +50,7 @@ COMMANDS = [
         "`embed --report`, 20 columns", "embed in.csv --color label --report a.html", clusters, 5000
     ),
     Command("`compare --report`, a roll", "compare in.csv --report a.html", roll, 2000),
-    Command("`recognize`, 20 columns", "recognize in.csv", clusters, 3000),
+    Command("`recognize --report`, 20 columns", "recognize in.csv --report a.html", clusters, 3000),
     Command("`apply`, a map", "apply a.nearfit in.csv", roll, 100_000, "embed in.csv"),
     Command(
         "`apply`, a classifier", "apply a.nearfit in.csv", clusters, 20_000, "recognize in.csv"

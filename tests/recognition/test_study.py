@@ -68,6 +68,13 @@ def test_recognition_is_seeded_and_shows_real_mistakes():
     assert all(LABELS[a] == LABELS[c] != LABELS[b] for a, b, c in first.mistakes)
 
 
+def test_the_curves_of_many_tests_come_from_a_sample_of_them(monkeypatch):
+    monkeypatch.setattr("nearfit.study.recognition._MOST_CURVE_TESTS", 10)
+    curves = recognize(DIGITS, LABELS, train_per_class=3, repeats=1).curves
+    np.testing.assert_allclose(10 * curves.accuracy, np.round(10 * curves.accuracy))
+    assert curves.accuracy.max() >= 0.6
+
+
 def test_small_classes():
     table = recognize(DIGITS, LABELS, train_per_class=1, repeats=1)
     assert table.method[table.accuracy.isna()].tolist() == ["pca+lda"]

@@ -89,7 +89,7 @@ def apply(
             gc.collect()
 
     with connect(scheduler) as client:
-        write_table(outputs(client), out)
+        write_table(outputs(client), out, jobs)
     results.summarize(notes, out)
 
 

@@ -139,7 +139,7 @@ def embed(
         results.write_file(report, html)
     if save is not None:
         nearfit.save(samples.describe_to(result), save)
-    write_table([output], out)
+    write_table([output], out, jobs)
     results.summarize([*notes, *renamed, result.finding], out, plot, report, save)
 
 

@@ -1,7 +1,8 @@
 """The methods that the classifier is measured against. Each ends in the nearest training row."""
 
+import copy
 import warnings
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -10,7 +11,7 @@ from nearfit.manifold.isomap import Isomap
 from nearfit.manifold.lle import LocallyLinearEmbedding
 from nearfit.neighbors.space import FeatureSpace
 from nearfit.recognition.subspace import principal_axes
-from nearfit.runtime.arrays import Floats, Ints
+from nearfit.runtime.arrays import Floats, Ints, evenly_spaced
 from nearfit.runtime.clock import Clock
 from nearfit.runtime.products import product, squared_norms
 from nearfit.study.splits import Split
@@ -78,6 +79,12 @@ class Baselines:
             n_neighbors=n_neighbors if method in ("lle", "isomap") else None,
             error=error,
         )
+
+    def with_fewer_tests(self, most: int) -> Self:
+        """The same split, with at most this many of its test rows."""
+        smaller, kept = copy.copy(self), evenly_spaced(len(self._test), most)
+        smaller._test, smaller._test_labels = self._test[kept], self._test_labels[kept]
+        return smaller
 
     def nearest_in_class(self, test_position: int, label: int) -> int:
         """The position among the training rows of a class's nearest to a test row."""

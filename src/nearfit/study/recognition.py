@@ -39,7 +39,8 @@ _CURVES = {
     "n_components": (("pca", "pca+lda", "lle", "isomap"), (2, 5, 10, 20, 40, 60)),
     "n_neighbors": (("lle", "isomap"), (4, 7, 10, 15, 25, 40)),
 }
-_CURVE_SPLITS = 3
+# The curves take 24 embeddings of each split, so large data give them fewer splits and tests.
+_CURVE_SPLITS, _CURVE_SPLITS_IF_LARGE, _MOST_CURVE_TESTS = 3, 1, 3000
 # A large test gives a steady rate from few splits.
 _REPEATS, _REPEATS_IF_LARGE, _LARGE = 10, 3, 2000
 # Below this share of the way from guessing to perfection, a rate is little better than chance.
@@ -82,8 +83,8 @@ class Recognition(pd.DataFrame):
     notes : list of str
         What was left out or kept together in making the splits.
     curves : DataFrame
-        Accuracy as `n_components` or `n_neighbors` varies, over the first three splits. It is
-        measured when it is first read.
+        Accuracy as `n_components` or `n_neighbors` varies. It is measured when it is first read,
+        on up to 3,000 test rows of the first three splits, or of one if over 2,000 rows train.
     mistakes : list of (row, nearest_predicted, nearest_true)
         The locally linear classifier's mistakes on the first split. The rows of a given test set
         are numbered on from the end of X.
@@ -284,8 +285,8 @@ def _run(design: _Design, n_jobs: int | None) -> Recognition:
         trials += [once_compiled(partial(baselines.run, method)) for method in BASELINES]
         trial, predicted = once_compiled(partial(_run_classifier, design, split, n_jobs))
         trials.append(trial)
-        if repeat < _CURVE_SPLITS:
-            curve_splits.append(baselines)
+        if repeat < (_CURVE_SPLITS if len(split.train) <= _LARGE else _CURVE_SPLITS_IF_LARGE):
+            curve_splits.append(baselines.with_fewer_tests(_MOST_CURVE_TESTS))
         if repeat == 0:
             mistakes = _list_mistakes(baselines, split, predicted, design.labels[split.test])
     table = Recognition(_summarize(pd.DataFrame(trials)))

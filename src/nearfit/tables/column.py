@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from nearfit.runtime.arrays import Flags, Floats
 from nearfit.runtime.messages import InputError, Message, Setting
 from nearfit.tables import dates, missing, numerals
-from nearfit.tables.numerals import matches
+from nearfit.tables.numerals import all_match, matches
 
 if TYPE_CHECKING:
     from nearfit.tables.table import Table
@@ -24,7 +24,6 @@ Kind = Literal["number", "date", "duration", "text", "empty"]
 _PERHAPS_NOT_A_NUMBER = r"\d+[dDeE]\d+|\(\d+\)|[\d ]+ \d+|\+\d+"
 _YES, _NO = "(?i:yes|y|true|t)", "(?i:no|n|false|f)"
 _LARGEST_EXACT_FLOAT = 2**53
-_FIRST_CELLS = 20
 
 
 class Column:
@@ -53,7 +52,7 @@ class Column:
         known = self._known.drop_null()
         if self._plain is not None and np.any(np.floor(self._plain) < self._plain):
             return "number"
-        if _all_match(known, dates.COMPACT):
+        if all_match(known, dates.COMPACT):
             return "date"
         if self.holds_codes:
             return "text"
@@ -89,7 +88,7 @@ class Column:
         """Whether every known cell is yes or no, or true or false."""
         if not self.is_text:
             return pa.types.is_boolean(self.cells.type)
-        return self.kind == "text" and _all_match(self._known.drop_null(), f"{_YES}|{_NO}")
+        return self.kind == "text" and all_match(self._known.drop_null(), f"{_YES}|{_NO}")
 
     @property
     def is_remark(self) -> bool:
@@ -212,7 +211,7 @@ class Column:
         if not typed or numbers.null_count > self._known.null_count:
             is_bare = pc.equal(self._unflagged, self._known)
             return pc.coalesce(pc.if_else(is_bare, numbers, None), self.cells)
-        if _all_match(numbers.drop_null(), r"-?\d{1,15}"):
+        if all_match(numbers.drop_null(), r"-?\d{1,15}"):
             return pc.cast(numbers, pa.int64())
         return pa.array(numerals.to_floats(numbers), from_pandas=True)
 
@@ -237,7 +236,7 @@ class Column:
         """The values, if every cell is written as a program would write it; else None."""
         try:
             # Arrow reads every cell before it fails, and is slow at those that it cannot read.
-            as_floats(self._unflagged[:_FIRST_CELLS])
+            as_floats(self._unflagged[: numerals.FIRST_CELLS])
             return as_floats(self._unflagged)
         except pa.ArrowInvalid:
             return None
@@ -360,11 +359,6 @@ def _kind_of_type(stored: pa.DataType) -> Kind:
     if pa.types.is_duration(stored) or pa.types.is_time(stored):
         return "duration"
     return "number" if numerals.is_numeric_type(stored) else "text"
-
-
-def _all_match(cells: pa.Array, pattern: str) -> bool:
-    """The first few cells spare most columns the search of all."""
-    return bool(matches(cells[:_FIRST_CELLS], pattern).all() and matches(cells, pattern).all())
 
 
 def as_floats(cells: pa.Array) -> Floats:

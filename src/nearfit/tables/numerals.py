@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from nearfit.runtime.arrays import Flags, Floats
 
 SHEET_ERROR = r"#[A-Z/0]+[!?A]"
+FIRST_CELLS = 20
+"""A test that every cell must pass is tried on this many first, since most columns fail at once."""
 
 _SPACE = " \u00a0\u202f\u2009"
 _CURRENCY = f"[$€£¥₹][{_SPACE}]?"
@@ -50,6 +52,11 @@ def matches(cells: pa.Array, pattern: str) -> Flags:
     """Which cells match a pattern as a whole. A null does not."""
     found = pc.match_substring_regex(cells, f"^(?:{pattern})$")
     return found.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def all_match(cells: pa.Array, pattern: str) -> bool:
+    """Whether every cell matches a pattern as a whole."""
+    return bool(matches(cells[:FIRST_CELLS], pattern).all() and matches(cells, pattern).all())
 
 
 def without_flags(cells: pa.Array) -> pa.Array:

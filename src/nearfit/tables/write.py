@@ -21,6 +21,7 @@ import pyarrow.compute as pc
 
 from nearfit.runtime.files import whole_file
 from nearfit.runtime.messages import InputError
+from nearfit.runtime.threads import blocks, map_blocks, threads
 from nearfit.tables import numerals
 from nearfit.tables.column import as_floats
 from nearfit.tables.roles import kept_columns
@@ -29,7 +30,7 @@ from nearfit.tables.table import Table
 NewColumns = list[tuple[str, Any]]
 """The names and values of the columns that a command adds to its input."""
 
-_CELLS_PER_WRITE = 500_000
+_CELLS_PER_BATCH, _BATCHES_IN_MEMORY = 100_000, 32
 _FORMULA = r"(?s)[-+=@\t\r].+"
 _HARMLESS = r"[-+]?(?:[\d.,]+(?:[eE][-+]?\d+)?(?:%|[*#]+| [a-z]{1,4})?|(?i:inf|nan)|-+)"
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_TEXT = 1_048_576, 16_384, 32_767
@@ -76,14 +77,15 @@ def _free_name(name: str, names: list[str]) -> str:
     return free_name
 
 
-def write_table(parts: Iterable[pa.Table], path: Path | None) -> None:
+def write_table(parts: Iterable[pa.Table], path: Path | None, n_jobs: int | None = None) -> None:
     """Write runs of rows to a file, or as CSV to standard output."""
-    if path is None:
-        _write_csv(iter(parts), sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-        return
-    with whole_file(path) as stream:
-        _WRITERS[path.suffix.lower()](iter(parts), stream)
+    with threads(n_jobs):
+        if path is None:
+            _write_csv(iter(parts), sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+            return
+        with whole_file(path) as stream:
+            _WRITERS[path.suffix.lower()](iter(parts), stream)
 
 
 def _write_csv(parts: Iterator[pa.Table], stream: Any, sep: str = ",") -> None:
@@ -91,11 +93,16 @@ def _write_csv(parts: Iterator[pa.Table], stream: Any, sep: str = ",") -> None:
         if i == 0:
             header = _as_fields(pa.array(part.column_names), sep).to_pylist()
             stream.write(f"{sep.join(header)}\n".encode())
-        for batch in part.to_batches(max(2000, _CELLS_PER_WRITE // part.num_columns)):
-            fields = [_as_fields(cells, sep) for cells in batch.columns]
-            lines = pc.binary_join_element_wise(*fields, sep)
-            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
-            stream.write(text[0].as_buffer().to_pybytes() + b"\n")
+        batches = part.to_batches(max(2000, _CELLS_PER_BATCH // part.num_columns))
+        for group in blocks(len(batches), _BATCHES_IN_MEMORY):
+            stream.writelines(map_blocks(partial(_as_lines, sep=sep), batches[group], "Writing"))
+
+
+def _as_lines(batch: pa.RecordBatch, sep: str) -> bytes:
+    fields = [_as_fields(cells, sep) for cells in batch.columns]
+    lines = pc.binary_join_element_wise(*fields, sep)
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+    return bytes(text[0].as_buffer()) + b"\n"
 
 
 def _as_fields(cells: pa.Array, sep: str) -> pa.Array:
@@ -103,6 +110,9 @@ def _as_fields(cells: pa.Array, sep: str) -> pa.Array:
     if numerals.is_numeric_type(cells.type):
         return pc.cast(cells, pa.string()).fill_null("")
     cells = _as_text(cells).fill_null("")
+    # Most columns of text are the input's own numbers, and one search shows that.
+    if numerals.all_match(cells, r"(?:-?[\d.]+)?"):
+        return cells
     is_formula = numerals.matches(cells, _FORMULA)
     if is_formula.any():
         is_formula &= ~numerals.matches(cells, _HARMLESS)
@@ -195,7 +205,7 @@ def _rows_for_excel(parts: Iterator[pa.Table]) -> Iterator[Sequence[Any]]:
             )
         if i == 0:
             yield part.column_names
-        for batch in part.to_batches(max(1, _CELLS_PER_WRITE // part.num_columns)):
+        for batch in part.to_batches(max(1, _CELLS_PER_BATCH // part.num_columns)):
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
