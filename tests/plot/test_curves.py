@@ -94,3 +94,11 @@ def test_seaborn_draws_a_curve_and_a_band_for_each_group(ax):
     x, y = ax.lines[1].get_data()
     np.testing.assert_allclose(y, nearfit.smooth(X[1::2], Y[1::2]).predict(x))
     assert len(ax.patches) == 2
+
+
+def test_residuals_of_a_yearly_cycle_name_no_year(ax, random):
+    days = pd.date_range("2020-01-01", periods=1100)
+    nearfit.plot.residuals(nearfit.smooth(days, random.normal(size=1100), period="1 year"), ax)
+    ax.figure.draw_without_rendering()
+    labels = [label.get_text() for label in ax.get_xticklabels()]
+    assert "Jan" in labels and not any("202" in label for label in labels)

@@ -19,6 +19,8 @@ def run(random):
         yield from model.predict(rows[:20] * 1.1, return_std=True)
         yield model.gradient(rows[:3])
 
+    yield from nearfit.smooth(X[:24, 0], y[:24], span=0.8).predict_interval()
+
     # Only long windows have an interior that is summed by the kernel's series.
     line = np.linspace(0, 1, 700)[:, None]
     yield nearfit.LocalRegression(span=0.9).fit(line, line[:, 0] ** 2).predict(line[330:370])

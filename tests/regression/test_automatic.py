@@ -370,3 +370,13 @@ def test_tied_rows_do_not_widen_the_band_of_a_quantile(random):
     lower, upper = smooth(x, y, quantile=[0.1, 0.5, 0.9]).predict_interval([50])
     # A straight line's bands are 0.30, 0.22 and 0.30 wide.
     assert np.all(upper - lower < [0.5, 0.4, 0.5])
+
+
+def test_a_short_series_allows_for_correlation_that_is_only_likely(random):
+    x, covered = np.linspace(0, 1, 50), []
+    for _ in range(60):
+        noise = lfilter([0.26], [1, -0.5], random.normal(size=70))[20:]
+        result = smooth(x, np.sin(6 * x) + noise)
+        if "correlated" not in result.summary()["noise"][0]:
+            covered.append((result.lower < np.sin(6 * x)) & (np.sin(6 * x) < result.upper))
+    assert len(covered) > 30 and np.mean(covered) > 0.85

@@ -83,3 +83,18 @@ def test_proportions_of_trials_are_binomial(random):
     shares = random.binomial(trials, 1 / (1 + np.exp(-x))) / trials
     assert chosen(smooth(x, shares, weights=trials), "family") == "binomial"
     assert chosen(smooth(x, shares * 0.99, weights=trials), "family") == "gaussian"
+
+
+def test_a_median_passes_through_a_heap_of_tied_rows(random):
+    x = np.r_[np.zeros(300), random.uniform(10, 100, 200)]
+    y = np.r_[np.full(130, 18.1), random.uniform(2, 28, 170), random.uniform(1, 8, 200)]
+    result = smooth(x, y, quantile=[0.05, 0.5, 0.95])
+    median = result.fitted[:, 1]
+    assert np.mean(y < median - 1e-6) < 0.58 and np.mean(y <= median + 1e-6) > 0.42
+    assert result.lower.min() >= 0
+
+
+def test_quantiles_are_described_by_their_whole_curve(random):
+    x = random.random(2000)
+    result = smooth(x, np.sin(20 * x) + random.normal(0, 0.2, 2000), quantile=[0.1, 0.5, 0.9])
+    assert result.summary()["degrees_of_freedom"].min() > 12

@@ -3,12 +3,14 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.spatial.distance import cdist
 
 from nearfit import smooth
 from nearfit.regression.choice import blend
 from nearfit.regression.engines.basis import make_basis
 from nearfit.regression.median import median
 from nearfit.regression.models.least_squares import LeastSquares
+from nearfit.regression.neighborhoods.distances import kth_distances
 from nearfit.regression.neighborhoods.kernels import KERNELS
 from nearfit.regression.neighborhoods.sites import Sites
 from nearfit.regression.neighborhoods.windows import Neighborhood, Width
@@ -75,3 +77,12 @@ def test_blocks_of_rows_change_nothing(random, monkeypatch, decimals):
     monkeypatch.setattr(rows, "ROWS_PER_BLOCK", 37)
     in_blocks = smooth(x, y, weights=weights, span=0.3, robust_iterations=2).fitted
     np.testing.assert_array_equal(in_blocks, whole)
+
+
+@pytest.mark.parametrize("k", [1, 5, 60, 700])
+@pytest.mark.parametrize("n_axes", [2, 5])
+def test_distances_to_the_kth_row_where_the_density_jumps(random, k, n_axes):
+    X = np.vstack([random.random((300, n_axes)), 0.01 * random.normal(size=(400, n_axes))]).round(3)
+    queries = Sites(np.vstack([X, 3 * random.normal(size=(50, n_axes))])).points
+    expected = np.sort(cdist(queries, X))[:, k - 1]
+    np.testing.assert_allclose(kth_distances(Sites(X), queries, k), expected, rtol=1e-12)

@@ -187,7 +187,7 @@ def smooth(
         results.write_figure(plot, _draw(fit, band))
     if save is not None:
         nearfit.save(fit, save)
-    write_table([output], out)
+    write_table([output], out, jobs)
     results.summarize(notes + renamed, out, plot, save)
 
 

@@ -162,9 +162,9 @@ class CurveSet:
     ) -> Floats:
         """Put the groups' results together."""
         are_own, points = points is None, points or self.table.points
-        for key in points.groups.keys() - self.table.points.groups.keys():
+        if unknown := [key for key in points.groups if key not in self.table.points.groups]:
             known = ", ".join(map(repr, list(self.table.points.groups)[:10]))
-            raise ValueError(f"The fit has no group {key!r}. Use its own, such as {known}.")
+            raise ValueError(f"The fit has no group {unknown[0]!r}. Use its own, such as {known}.")
         n_outputs = len(self.schema.responses) * max(len(self.settings.levels), 1)
         results = np.full((n_results, len(points.X), n_outputs, *shape), np.nan)
         with threads(self.n_jobs):

@@ -52,7 +52,7 @@ def draw_curves(curves: "CurveSet", column: int, look: Look, ax: Axes) -> None:
         ]
         if len(lines) > 1:
             legend(ax, lines, [line.get_gid() for line in lines])
-    label_axis(ax, axis, is_folded=column in curves.folded_columns)
+    label_axis(curves, column, ax)
     if len(responses := curves.schema.responses) == 1 and not ax.get_ylabel():
         ax.set_ylabel(responses[0], **as_text(responses[0]))
 
@@ -194,14 +194,15 @@ def _spans_decades(axis: "Axis", x: Floats) -> bool:
     return bool(not axis.is_time and not axis.origin and low > 0 and middle < 0.01 * high)
 
 
-def label_axis(ax: Axes, axis: "Axis", *, is_folded: bool = False) -> None:
+def label_axis(curves: "CurveSet", column: int, ax: Axes) -> None:
     """Name the horizontal axis, unless it has a name, and write its dates concisely."""
+    axis = curves.schema.axes[column]
     if axis.kind in ("date", "zoned date"):
         most_ticks = int(np.clip(ax.bbox.width / ax.figure.dpi * _DATES_PER_INCH, 5, 10))
         locator = AutoDateLocator(axis.zone or None, minticks=2, maxticks=most_ticks)
         ax.xaxis.set_major_locator(locator)
         formatter = ConciseDateFormatter(locator, axis.zone or None)
-        if is_folded:
+        if column in curves.folded_columns:
             # The rows of all cycles lie on one, so its own year or day would mislead.
             formatter.show_offset = False
             formatter.formats[2] = formatter.zero_formats[2] = "%a %d"

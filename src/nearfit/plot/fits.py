@@ -174,7 +174,7 @@ def residuals(result: "Smooth", ax: Axes | None = None) -> Axes:
     )
     ax.axhline(0, color=COLORS[0], linewidth=1)
     if is_curve:
-        label_axis(ax, axis)
+        label_axis(curves, curves.varying[0], ax)
     else:
         ax.set_xlabel("fitted")
     ax.set_ylabel("residual")

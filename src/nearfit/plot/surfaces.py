@@ -29,8 +29,8 @@ def _across_and_up(curves: "CurveSet", columns: list[int], ax: Axes) -> list[int
         columns = [1, 0]
         latitude = float(np.nanmedian(curves.table.points.X[:, 0]))
         ax.set_aspect(1 / max(math.cos(math.radians(latitude)), 0.2), adjustable="datalim")
-    across, up = (curves.schema.axes[column] for column in columns)
-    label_axis(ax, across)
+    label_axis(curves, columns[0], ax)
+    up = curves.schema.axes[columns[1]]
     ax.set_ylabel(up.name, **as_text(up.name))
     return columns
 
@@ -114,7 +114,7 @@ def _draw_along(
             )
         if term > 0:
             ax.axhline(0, color=GREY, linewidth=0.7)
-        label_axis(ax, curves.schema.axes[column])
+        label_axis(curves, column, ax)
 
 
 def _draw_maps(curves: "CurveSet", columns: list[int], terms: list[int], axes: list[Axes]) -> None:

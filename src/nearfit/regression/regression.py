@@ -197,8 +197,10 @@ class Regression:
                 own = np.where(own > 0, own, self.typical_weight)
                 lower, upper = bands.prediction_band(fitted, level, noise, columns, own)
             means = fit.family.mean(fitted.values)
-            if (noise.trends or noise.quantiles is not None) and self._is_positive[output]:
-                lower = np.where(means > 0, np.maximum(lower, 0.0), lower)
+            is_textbook = not noise.trends and noise.quantiles is None
+            is_chosen_quantile = fit.level is not None and not self.settings.has_width
+            if (is_chosen_quantile or not is_textbook) and self._is_positive[output]:
+                lower = np.where(means >= 0, np.maximum(lower, 0.0), lower)
             result[0, output], result[1, output], result[2, output] = means, lower, upper
         return Band(*self._in_units(result).transpose(2, 0, 1))
 

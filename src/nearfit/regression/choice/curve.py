@@ -34,7 +34,12 @@ from nearfit.regression.noise.correlation import (
 )
 from nearfit.regression.noise.dispersion import is_binary, model_dispersion
 from nearfit.regression.noise.model import Noise
-from nearfit.regression.noise.serial import CRITICAL_DEVIANCE, find_correlation, neighbor_likeness
+from nearfit.regression.noise.serial import (
+    CRITICAL_DEVIANCE,
+    Verdict,
+    judge_correlation,
+    neighbor_likeness,
+)
 from nearfit.regression.noise.variance import Residuals
 from nearfit.runtime.arrays import Flags, Floats, Ints, evenly_spaced
 
@@ -100,9 +105,10 @@ class _Search:
 
     def run(self, observed: Floats) -> ChosenCurve:
         rows, robustness = self._rows, None
-        correlation = None
+        verdict = Verdict()
         if self._is_series:
-            correlation = find_correlation(rows._replace(y=self._family.stabilize(rows.y)))
+            verdict = judge_correlation(rows._replace(y=self._family.stabilize(rows.y)))
+        correlation = verdict.correlation if verdict.is_clear else None
         last = self._smooth(Bins.of(rows), Noise(correlation=correlation), None)
         for done in range(1, _MOST_ROUNDS + self._options.robust_rounds):
             is_reweighted = done <= self._options.robust_rounds
@@ -126,6 +132,8 @@ class _Search:
         )
         if self._options.models_noise and self._family is GAUSSIAN:
             noise = variance.with_shape(noise, self._residuals(last, self._sample))
+            if verdict.correlation is not None and not verdict.is_clear:
+                errors = self._allow_for_correlation(errors, last, verdict)
         if self._family is not GAUSSIAN:
             # Where events are too rare to be seen, a fit is no surer than its window's mean.
             exposures = np.minimum(last.blend.spans, 1.0) * last.bins.weights.sum()
@@ -140,6 +148,18 @@ class _Search:
             left = self._residuals(last, self._run_of_rows(cycles.MOST_ROWS))
             cycle = cycles.strongest_multiple(left.X[:, 0], left.values, cycle)
         return ChosenCurve(last.blend, errors, last.bins, noise, cycle, robustness)
+
+    def _allow_for_correlation(self, errors: Errors, last: _Round, verdict: Verdict) -> Errors:
+        """Where correlation is only likely, add that share of the errors that it would mean."""
+        rival = self._smooth(last.bins, Noise(correlation=verdict.correlation), None)
+        noise = variance.rescale(rival.noise, self._residuals(rival, self._sample))
+        rival, nodes = self._smooth(last.bins, noise, rival), errors.nodes
+        apart = (rival.blend.fits - last.blend.fits)[nodes]
+        if_correlated = apart**2 + np.interp(nodes, rival.errors.nodes, rival.errors.of_fits)
+        return errors._replace(
+            misfit=errors.misfit + verdict.chance * np.maximum(if_correlated - errors.of_fits, 0),
+            step_misfit=errors.step_misfit + verdict.chance * np.diff(apart) ** 2,
+        )
 
     def _smooth(self, bins: Bins, noise: Noise, last: _Round | None) -> _Round:
         """Smooth the bins. In the first round the noise's variance is still to be found."""

@@ -1,5 +1,6 @@
 """Steps of Newton's method towards a quantile, which turn its choice of widths into a mean's."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ _ANCHOR_LEVELS = (0.5, 0.25, 0.75, 0.1, 0.9)
 # This much of each residual stays in, so that distinct rows at one x are not taken for copies.
 _TRACE = 1e-6
 _LEAST_SCALE = 1e-3
+_LEVEL_SLACK = 0.02
 
 
 class Guess(NamedTuple):
@@ -45,6 +47,13 @@ class Guess(NamedTuple):
         """The check loss of each row about the guess."""
         misses = self.sample.Y[:, 0] - self.fitted
         return self.sample.prior_weights * misses * np.where(misses < 0, level - 1, level)
+
+    def holds_level(self, level: float) -> bool:
+        """Whether the share of the rows below the guess is about the level."""
+        weights, misses = self.sample.prior_weights, self.sample.Y[:, 0] - self.fitted
+        shares, hair = weights / weights.sum(), _TRACE * self.scales
+        slack = _LEVEL_SLACK + 3 * math.sqrt(level * (1 - level) * (shares @ shares))
+        return bool(shares @ (misses < -hair) - slack <= level <= shares @ (misses <= hair) + slack)
 
     def sharpest_level(self) -> float:
         """The level whose quantile has the least variance."""

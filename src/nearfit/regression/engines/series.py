@@ -83,7 +83,8 @@ from nearfit.runtime.lanes import (
 _COMPACT_STRETCH, _GAUSSIAN_STRETCH = 0.48, 1.0
 # A window with fewer sites than this is quicker to weigh site by site.
 _SMALL_WINDOW = 100
-_NEGLIGIBLE = 1e-12
+# By degree, the share of the highest power sum that may be skipped. Higher terms have less pivot.
+_NEGLIGIBLE = (1e-12, 1e-12, 1e-14, 1e-15)
 
 
 class _Stretch(NamedTuple):
@@ -308,7 +309,7 @@ def _list_other_runs(cuts: _Cuts, tile: int, has_interiors: bool, runs: Ints) ->
 def _are_edges_negligible(tile: Tile, runs: Ints, summation: Summation, power_sums: Floats) -> bool:
     """Whether the edges' sites weigh less than the rounding in the interiors' sums.
 
-    That is so once windows hold some 100,000 rows, since the kernel falls to zero at their ends.
+    That takes windows of 100,000 rows or more, since the kernel falls to zero at their ends.
     """
     kernel, offsets, inverses = summation.kernel, tile.query_offsets, tile.inverse_squared_widths
     # A window's end moves at most twice as far as its query does.
@@ -319,7 +320,8 @@ def _are_edges_negligible(tile: Tile, runs: Ints, summation: Summation, power_su
             site_weight += summation.totals[0, site]
     for _ in range(kernel.power):
         site_weight *= kernel.distance_power * depth
-    return site_weight < _NEGLIGIBLE * power_sums[2 * summation.basis.degrees[-1]]
+    degree = summation.basis.degrees[-1]
+    return site_weight < _NEGLIGIBLE[degree] * power_sums[2 * degree]
 
 
 @jit(inner=True, inline=True)

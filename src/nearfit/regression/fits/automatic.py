@@ -220,7 +220,9 @@ def _fit_quantiles(sample: Sample, settings: Settings) -> list[Fit]:
         if isinstance(distance, CurveFit) and distance.scaling.used == anchor.scaling.used:
             uncorrected = max(1 - distance.leverages.sum() / anchor.leverages.sum(), 0.0)
             curve = add_curves(anchor.curve, distance.curve, uncorrected)
-            return replace(distance, sample=sample, curve=curve)
+            # The sum has the detail of the finer of the two, which therefore describes it.
+            finer = anchor if uncorrected > 0 else distance
+            return replace(finer, sample=sample, curve=curve, level=level)
         return fit_level(level)
 
     fits = [

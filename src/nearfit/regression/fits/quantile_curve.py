@@ -38,7 +38,7 @@ def fit_quantile_curve(guess: Guess, settings: Settings, geometry: Geometry) -> 
     fit = fit_curve(guess.sample.with_response(better.working_response(level)), plain, geometry)
     stepped = guess._replace(fitted=evaluate(fit.curve, x).values[0])
     order = geometry.sites.order
-    is_sound = all(
+    is_sound = stepped.holds_level(level) and all(
         stepped.losses(level)[rows].sum() <= _MOST_LOSS * better.losses(level)[rows].sum()
         for rows in np.array_split(order, _N_STRETCHES)
     )

@@ -23,7 +23,7 @@ from nearfit.regression.noise import variance
 from nearfit.regression.noise.correlation import bin_covariance
 from nearfit.regression.noise.dispersion import is_binary, model_dispersion
 from nearfit.regression.noise.model import Noise
-from nearfit.regression.noise.serial import FEWEST_SITES, find_correlation, neighbor_likeness
+from nearfit.regression.noise.serial import FEWEST_SITES, judge_correlation, neighbor_likeness
 from nearfit.runtime.arrays import Floats, evenly_spaced
 
 # A fit with more degrees of freedom than this share of its rows can hide correlation.
@@ -98,7 +98,7 @@ def _needs_second_opinion(evidence: Evidence, found: Noise, y: Floats, residuals
     if mean_leverage <= _NARROW:
         return False
     rows = sorted_rows(geometry.sites, evidence.family.stabilize(y), evidence.weights)
-    return find_correlation(rows) is not None
+    return judge_correlation(rows).is_clear
 
 
 def _ask_automatic_curve(evidence: Evidence, y: Floats, fitted: Floats) -> Noise:

@@ -21,6 +21,8 @@ from nearfit.runtime.arrays import Floats, evenly_spaced
 CRITICAL_DEVIANCE = 8.0
 """What correlation must gain over independence."""
 FEWEST_SITES = 30
+# On a short line, a gain from the least up to the critical one leaves the matter open.
+_SHORT_LINE, _LEAST_GAIN, _EVEN_ODDS = 300, 1.0, 2.0
 _RUN_LENGTH, _MOST_RUNS = 400, 3
 _MOVING_MEAN = np.full(21, 1 / 21)
 _HINT = 1.5
@@ -38,29 +40,44 @@ _SMOOTH = -0.35
 _SWINGING, _LONGEST_SWING = -0.25, 8
 
 
-class _Verdict(NamedTuple):
-    gain: float
+class Verdict(NamedTuple):
+    """The evidence that noise is correlated, and a first estimate of how."""
+
+    gain: float = 0.0
     """In deviance, for correlated noise over independent noise."""
     correlation: Correlation | None = None
 
+    @property
+    def is_clear(self) -> bool:
+        return self.gain > CRITICAL_DEVIANCE
 
-def find_correlation(rows: SortedRows) -> Correlation | None:
-    """A first estimate of the correlation of the noise, if it clearly has any."""
+    @property
+    def chance(self) -> float:
+        """The probability that the noise is correlated."""
+        return 1 / (1 + math.exp((_EVEN_ODDS - self.gain) / 2))
+
+
+def judge_correlation(rows: SortedRows) -> Verdict:
+    """Weigh the evidence. On a long line, only clear evidence counts."""
     if rows.n_sites < FEWEST_SITES:
-        return None
+        return Verdict()
     length = rows.n_sites if rows.n_sites <= UNBINNED_SITES else _RUN_LENGTH
     n_runs = min(math.ceil(rows.n_sites / length), _MOST_RUNS)
     starts = evenly_spaced(rows.n_sites - length + 1, n_runs).tolist()
     runs = [_site_means(rows, start, start + length) for start in starts]
-    if sum(_hint(run.y) for run in runs) < _HINT * math.sqrt(len(runs)):
-        return None
+    if sum(_hint(run.y) for run in runs) < _HINT * math.sqrt(n_runs):
+        return Verdict()
+    # Replicates measure the noise by themselves.
+    is_short = rows.n_sites == len(rows.x) < _SHORT_LINE
+    needed = _LEAST_GAIN if is_short else CRITICAL_DEVIANCE / n_runs
     # The run with the median gain decides, so the judging stops once most runs have failed.
-    verdicts, needed = list[_Verdict](), CRITICAL_DEVIANCE / len(runs)
+    verdicts: list[Verdict] = []
     for run in runs:
         verdicts.append(_judge(run, needed))
-        if sum(verdict.correlation is None for verdict in verdicts) > len(runs) // 2:
-            return None
-    return sorted(verdicts, key=lambda verdict: verdict.gain)[len(runs) // 2].correlation
+        if sum(verdict.correlation is None for verdict in verdicts) > n_runs // 2:
+            return Verdict()
+    middle = sorted(verdicts, key=lambda verdict: verdict.gain)[n_runs // 2]
+    return middle._replace(gain=middle.gain * n_runs)
 
 
 def _site_means(rows: SortedRows, first: int, stop: int) -> SortedRows:
@@ -86,7 +103,7 @@ def neighbor_likeness(residuals: Floats, expected: float = 0.0) -> float:
     return float(excess / (math.sqrt(products @ products) + 1e-300))
 
 
-def _judge(run: SortedRows, needed: float, *, may_cycle: bool = True) -> _Verdict:
+def _judge(run: SortedRows, needed: float, *, may_cycle: bool = True) -> Verdict:
     """The correlation of a run, if it gains the `needed` deviance and has no other cause."""
     n, ones = len(run.x), run.weights
     candidates = Candidates(Points(run.x, run.y, ones, independent(ones)), Style(degrees=(1, 2)))
@@ -114,9 +131,9 @@ def _judge(run: SortedRows, needed: float, *, may_cycle: bool = True) -> _Verdic
         or _oscillates(about_trend)
         or _is_from_features(run, innovations, lag_one[best])
     ):
-        return _Verdict(0.0)
+        return Verdict()
     steps = Steps.of(run, np.arange(n))
-    return _Verdict(gain, fit_correlation(own, steps, traces[best], is_pure=True).correlation)
+    return Verdict(gain, fit_correlation(own, steps, traces[best], is_pure=True).correlation)
 
 
 def _oscillates(residuals: Floats) -> bool:
