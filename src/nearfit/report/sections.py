@@ -4,6 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from nearfit import plot
 from nearfit.manifold.faithfulness import MOST_ERROR
@@ -23,7 +24,7 @@ _SHAPE_ERROR = (
 )
 
 
-def one_map(survey: Survey, figure: Any) -> list[Section]:
+def one_map(survey: Survey, figure: Figure) -> list[Section]:
     """A map's picture, its estimated dimension, and what else was tried."""
     result, choices = survey.making.map, survey.making.fitted.choices
     sections = [
@@ -93,10 +94,11 @@ def _small_map(row: pd.Series, embedding: Floats | None, color: Any, value: floa
     if embedding is None:
         return Picture(None, describe_cell(row), row["error"])
 
-    def paint(ax: Any) -> None:
-        plot.embedding(embedding, color, ax, key=None).set_axis_off()
-        ax.collections[0].set_sizes(ax.collections[0].get_sizes() * 0.8)
-
+    # A report has dozens of these, and laying out axes and ticks would take most of their time.
+    figure = Figure((3.0, 2.2))
+    ax = plot.embedding(embedding, color, figure.add_axes((0.01, 0.01, 0.98, 0.98)), key=None)
+    ax.set(xticks=[], yticks=[], xlabel="", ylabel="", frame_on=False)
+    ax.collections[0].set_sizes(ax.collections[0].get_sizes() * 0.8)
     details = [f"{value:.3f}"]
     if row["is_best"]:
         details.append("among the best")
@@ -104,7 +106,7 @@ def _small_map(row: pd.Series, embedding: Floats | None, color: Any, value: floa
         details.append("not faithful")
     if pd.notna(row["n_pieces"]) and row["n_pieces"] > 1:
         details.append(f"{row['n_pieces']} pieces")
-    return draw(paint, describe_cell(row), 2.2, 3.0)._replace(detail=", ".join(details))
+    return Picture(render(figure), describe_cell(row), ", ".join(details))
 
 
 def comparison_tables(table: "Comparison") -> list[Section]:

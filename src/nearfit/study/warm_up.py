@@ -13,7 +13,10 @@ from nearfit.runtime.precompile import compile_in_parallel
 
 def warm_up() -> None:
     """Compile on all cores, unless that has been done."""
-    compile_in_parallel([_chosen_curve, _sparse_solve, _gaussian_curves, _sheet, _wide_rows])
+    # Rigid unfolding comes last, when the search and the solver that it calls are ready.
+    compile_in_parallel(
+        [_gaussian_curves, _sheet, _sparse_solve, _chosen_curve, _wide_rows, _unfolding]
+    )
 
 
 def _chosen_curve() -> None:
@@ -24,7 +27,8 @@ def _chosen_curve() -> None:
 def _gaussian_curves() -> None:
     X, y = nearfit.datasets.wavy_line()
     for bandwidth in (0.003, 1):
-        nearfit.smooth(X[:, 0], y, bandwidth=bandwidth).predict(np.linspace(-1, 2, 50))
+        fit = nearfit.smooth(X[:, 0], y, bandwidth=bandwidth)
+        fit.predict_interval(np.linspace(-1, 2, 50))
 
 
 def _sparse_solve() -> None:
@@ -43,11 +47,12 @@ def _sheet() -> None:
 
 
 def _wide_rows() -> None:
-    from nearfit.linalg.jacobi import semidefinite_eigenpairs
-    from nearfit.neighbors.patches import reconstruction_weights
     from nearfit.neighbors.search import Search
 
-    search = Search.of(np.random.default_rng(0).integers(0, 9, (50, 64)))
-    grams = search.space.grams(search.space.rows, search.table(5)[0])
-    reconstruction_weights(grams, 1e-3)
-    semidefinite_eigenpairs(grams)
+    X = np.random.default_rng(0).integers(0, 9, (1500, 64))
+    Search.of(X).table(5)
+    nearfit.LocallyLinearClassifier().fit(X[:40], np.arange(40) % 2)
+
+
+def _unfolding() -> None:
+    nearfit.embed(nearfit.datasets.s_curve(200)[0], method="rigid", n_neighbors=12)
