@@ -98,7 +98,6 @@ def _small_map(row: pd.Series, embedding: Floats | None, color: Any, value: floa
     figure = Figure((3.0, 2.2))
     ax = plot.embedding(embedding, color, figure.add_axes((0.01, 0.01, 0.98, 0.98)), key=None)
     ax.set(xticks=[], yticks=[], xlabel="", ylabel="", frame_on=False)
-    ax.collections[0].set_sizes(ax.collections[0].get_sizes() * 0.8)
     details = [f"{value:.3f}"]
     if row["is_best"]:
         details.append("among the best")
