@@ -106,7 +106,7 @@ def measure(name: str) -> tuple[str, ...]:
     warnings.simplefilter("ignore")
     work, seconds = WORK[name](), {1: [], 2: []}
     work(2)
-    while len(seconds[1]) < 3 and sum(seconds[1]) < 10:
+    while len(seconds[1]) < 7 and sum(seconds[1]) < 6:
         for n_jobs, times in seconds.items():
             start = time.perf_counter()
             work(n_jobs)

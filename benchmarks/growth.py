@@ -66,7 +66,14 @@ def fitting(kind: type, data: Callable[[int], Any], **options: Any) -> Callable[
 
 def using(kind: type, use: Callable[[Any, np.ndarray], Any]) -> Callable[[int], Work]:
     """`use` takes a default model of n rows of a roll, and those rows."""
-    return lambda n: partial(use, kind().fit(roll(n)), roll(n))
+
+    def make(n: int) -> Work:
+        work = partial(use, kind().fit(roll(n)), roll(n))
+        # A model builds its search index and its landmarks' paths on first use.
+        work()
+        return work
+
+    return make
 
 
 def save_and_load(model: Any, X: np.ndarray) -> None:

@@ -1,6 +1,6 @@
 """Turns a space into neighbour graphs. Fits that share a `Search` search only once."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -60,11 +60,7 @@ class Search:
         if k > self._indices.shape[1]:
             _check_size(n * k, "n_neighbors")
             indices, distances = self.space.nearest(self.space.rows, k + 1)
-            # Another node can come first only at distance zero; it then takes the node's place.
-            displaced = np.flatnonzero(indices[:, 0] != np.arange(n))
-            at, columns = np.nonzero(indices[displaced, 1:] == displaced[:, None])
-            rows = displaced[at]
-            indices[rows, columns + 1] = indices[rows, 0]
+            map_blocks(partial(_displace_selves, indices), node_blocks(n), "Searching")
             self._indices, self._distances = indices[:, 1:], distances[:, 1:]
         return self._indices[:, :k], self._distances[:, :k]
 
@@ -111,6 +107,15 @@ class Search:
 
         map_blocks(fill, node_blocks(len(keys)), "Sorting")
         return sort_rows(keys).order
+
+
+def _displace_selves(indices: Ints, nodes: slice) -> None:
+    """Another node can come first only at distance zero. It then takes the node's own place."""
+    displaced = nodes.start + np.flatnonzero(
+        indices[nodes, 0] != np.arange(nodes.start, nodes.stop)
+    )
+    at, columns = np.nonzero(indices[displaced, 1:] == displaced[:, None])
+    indices[displaced[at], columns + 1] = indices[displaced[at], 0]
 
 
 def _farthest_known(distances: Floats) -> Floats:

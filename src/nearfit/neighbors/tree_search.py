@@ -23,7 +23,7 @@ from nearfit.runtime.lanes import (
 from nearfit.runtime.threads import blocks, map_blocks
 
 _MAX_DEPTH = 64
-_QUERIES_PER_BLOCK = 2048
+_QUERIES_PER_BLOCK, _MOST_BLOCKS = 2048, 128
 # With many axes a query may meet every row, and a block must still end soon.
 _FEW_AXES, _TERMS_PER_BLOCK = 6, 1_000_000_000
 # Turns a test for less into one that also lets ties through.
@@ -66,7 +66,9 @@ def search_tree(
     needs_order = not in_order and len(queries) > LANES
     order = build_tree(queries, LANES)[1] if needs_order else np.arange(len(queries))
     target, size = _Target(tree, labels, is_manhattan), _QUERIES_PER_BLOCK
-    if queries.shape[1] > _FEW_AXES:
+    if queries.shape[1] <= _FEW_AXES:
+        size *= min(4, max(1, len(queries) // (_MOST_BLOCKS * size)))
+    else:
         size = min(size // 4, LANES * max(1, _TERMS_PER_BLOCK // (LANES * tree.columns.size)))
     map_blocks(
         lambda part: _search(target, queries, order[part], indices, squared),
