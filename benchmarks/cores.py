@@ -86,6 +86,8 @@ WORK: dict[str, Callable[[], Work]] = {
     "Sparse LU, symmetric, 500,000 rows": partial(factorization, 500_000, is_symmetric=True),
     "Robust LOWESS, 1,000,000 rows": partial(regression, 10**6, 1, span=0.3, robust_iterations=3),
     "Gaussian regression, 20,000 x 8": partial(regression, 20_000, 8, bandwidth=0.3),
+    "Default curve, 1,000,000 rows": partial(regression, 10**6, 1),
+    "Default surface, 100,000 x 3": partial(regression, 100_000, 3),
     "Classifier, 23,000 queries of MNIST 5k": classifier,
 }
 WORK = {name: make for name, make in WORK.items() if SHARED.is_dir() or "MNIST" not in name}

@@ -62,13 +62,13 @@ class ByRows:
         check_terms(self._n_axes, form.degree, self._n_columns)
         self._basis = full_basis(self._n_axes, form.degree)
         self.n_terms = len(self._basis.terms) * self._n_columns
-        self._centers = form.linear.mean(axis=0)
-        spreads = np.ptp(form.linear, axis=0)
+        self._columns = np.ascontiguousarray(form.linear.T)
+        self._centers, spreads = self._columns.mean(axis=1), np.ptp(self._columns, axis=1)
         self._spreads = np.where(spreads > 0, spreads / 4, 1.0)
 
     @cached_property
     def _standardized(self) -> Floats:
-        return np.ascontiguousarray(((self._linear - self._centers) / self._spreads).T)
+        return (self._columns - self._centers[:, None]) / self._spreads[:, None]
 
     def prepare(self, weights: Floats, responses: Floats, noise: Floats | None = None) -> Rows:
         (response,), starts = responses, self._sites.starts

@@ -86,19 +86,26 @@ def fill_window(window: Window, rows: Rows, basis: Basis, pairs: Pairs, query: i
     """Lay out the rows of one query's window, and return their number."""
     design, n_columns = window.design, 1 + len(rows.linear)
     n_axes = len(pairs.offsets) if len(basis.degrees) > 1 else 0
-    n = np.uint64(0)
-    for pair in range(np.uint64(pairs.starts[query]), np.uint64(pairs.starts[query + 1])):
-        site = pairs.sites[pair]
-        for row in range(np.uint64(rows.firsts[site]), np.uint64(rows.stops[site])):
-            window.rows[n], window.kernel_weights[n] = row, pairs.weights[pair]
-            window.weights[n] = pairs.weights[pair] * rows.weights[row]
-            window.responses[n] = rows.responses[row]
-            for column in range(1, n_columns):
-                design[column, n] = rows.linear[column - 1, row]
-            for axis in range(n_axes):
-                design[(1 + axis) * n_columns, n] = pairs.offsets[axis, pair]
-            n += np.uint64(1)
+    first, stop = pairs.starts[query], pairs.starts[query + 1]
+    sites, n = pairs.sites[first:stop], np.uint64(0)
+    for site in sites:
+        row = np.uint64(rows.firsts[site])
+        while row < np.uint64(rows.stops[site]):
+            window.rows[n] = row
+            row, n = row + np.uint64(1), n + np.uint64(1)
     size = np.int64(n)
+    own = window.rows[:size]
+    _repeat_by_row(pairs.weights[first:], sites, rows, window.kernel_weights[:size])
+    for axis in range(n_axes):
+        offsets = design[(1 + axis) * n_columns, :size]
+        _repeat_by_row(pairs.offsets[axis, first:], sites, rows, offsets)
+    for column in range(1, n_columns):
+        source, target = rows.linear[column - 1], design[column]
+        for i in range(size):
+            target[i] = source[own[i]]
+    for i in range(size):
+        window.weights[i] = window.kernel_weights[i] * rows.weights[own[i]]
+        window.responses[i] = rows.responses[own[i]]
     for values in (window.kernel_weights, window.weights, window.responses):
         store(values, size, 0.0)
     for term in range(len(design)):
@@ -112,6 +119,19 @@ def fill_window(window: Window, rows: Rows, basis: Basis, pairs: Pairs, query: i
                 product = load(design, (parent + column, i)) * load(design, (axis, i))
                 store(design, (monomial * n_columns + column, i), product)
     return int(size)
+
+
+@jit(inner=True)
+def _repeat_by_row(by_site: Floats, sites: Ints, rows: Rows, by_row: Floats) -> None:
+    if len(by_row) == len(sites):
+        for i in range(len(sites)):
+            by_row[i] = by_site[i]
+        return
+    n = 0
+    for i, site in enumerate(sites):
+        for _ in range(rows.stops[site] - rows.firsts[site]):
+            by_row[n] = by_site[i]
+            n += 1
 
 
 @jit(inner=True)

@@ -17,7 +17,7 @@ from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, load, store
 
-_PAIRS_PER_BLOCK = 20_000
+_PAIRS_PER_BLOCK = 50_000
 
 
 class Pairs(NamedTuple):
