@@ -3,6 +3,7 @@
 The projection is `nearfit.runtime.speed_up`'s. It leaves out memory bandwidth, so it is a ceiling.
 """
 
+import gc
 import time
 import warnings
 from collections.abc import Callable
@@ -113,6 +114,8 @@ def measure(name: str) -> tuple[str, ...]:
             start = time.perf_counter()
             work(n_jobs)
             times.append(time.perf_counter() - start)
+    # The recorder's own objects would set off a collection of all others, under the lock.
+    gc.freeze()
     with lock_clock() as locked_seconds, record(locked_seconds) as whole:
         work(1)
     one, two = min(seconds[1]), min(seconds[2])

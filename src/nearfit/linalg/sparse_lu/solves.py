@@ -96,12 +96,13 @@ def _forwards(branch: Branch, place: _Place, factor: Floats, systems: _Systems) 
             continue
         for i in range(size):
             store(local, (i, 0), load(rows, (slots[i], 0)))
+        columns, width = factor[branch.offsets[front] :], padded(size)
         for j in range(n_pivots):
-            column = factor[branch.offsets[front] + j * padded(size) :]
-            value = load(local, (j, 0)) * (1.0 / column[j])
-            store(local, (j, 0), value)
-            for i in range(j + 1, size):
-                store(local, (i, 0), load(local, (i, 0)) - value * column[np.uint64(i)])
+            # Four pivots at a time share one pass over the rows below them.
+            is_grouped = j < n_pivots - n_pivots % 4
+            _eliminate(columns[j * width :], j, j - j % 4 + 4 if is_grouped else size, local)
+            if j % 4 == 3:
+                _eliminate_four(columns[(j - 3) * width :], j - 3, size, local)
         for i in range(size):
             store(rows, (slots[i], 0), load(local, (i, 0)))
 
@@ -118,15 +119,52 @@ def _backwards(branch: Branch, place: _Place, factor: Floats, systems: _Systems)
             continue
         for i in range(size):
             store(local, (i, 0), load(rows, (slots[i], 0)))
+        own, width = factor[branch.offsets[front] :], padded(size)
         for j in range(n_pivots - 1, -1, -1):
-            _substitute(factor[branch.offsets[front] + j * padded(size) :], j, size, local)
+            if j % 4 == 3:
+                _substitute_four(own[(j - 3) * width :], j - 3, size, local)
+            is_grouped = j < n_pivots - n_pivots % 4
+            _substitute(own[j * width :], j, j - j % 4 + 4 if is_grouped else size, local)
             store(rows, (slots[j], 0), load(local, (j, 0)))
     for slot in range(branch.n_own):
         for lane in range(len(systems.solutions)):
             systems.solutions[lane, branch.nodes[slot]] = rows[slot, lane]
 
 
-@jit(inner=True)
+@jit(inner=True, inline=True)
+def _eliminate(column: Floats, j: int, stop: int, local: Floats) -> None:
+    value = load(local, (j, 0)) * (1.0 / column[j])
+    store(local, (j, 0), value)
+    for i in range(j + 1, stop):
+        store(local, (i, 0), load(local, (i, 0)) - value * column[np.uint64(i)])
+
+
+@jit(inner=True, inline=True)
+def _eliminate_four(columns: Floats, j: int, size: int, local: Floats) -> None:
+    width = padded(size)
+    a, b = load(local, (j, 0)), load(local, (j + 1, 0))
+    c, d = load(local, (j + 2, 0)), load(local, (j + 3, 0))
+    for i in range(j + 4, size):
+        value = load(local, (i, 0)) - a * columns[np.uint64(i)] - b * columns[np.uint64(width + i)]
+        value -= c * columns[np.uint64(2 * width + i)]
+        store(local, (i, 0), value - d * columns[np.uint64(3 * width + i)])
+
+
+@jit(inner=True, inline=True)
+def _substitute_four(rows: Floats, j: int, size: int, local: Floats) -> None:
+    width = padded(size)
+    a = b = c = d = splat(0.0)
+    for i in range(j + 4, size):
+        known = load(local, (i, 0))
+        a, b = a + known * rows[np.uint64(i)], b + known * rows[np.uint64(width + i)]
+        c += known * rows[np.uint64(2 * width + i)]
+        d += known * rows[np.uint64(3 * width + i)]
+    for offset, found in enumerate((a, b, c, d)):
+        diagonal = rows[offset * width + j + offset]
+        store(local, (j + offset, 0), load(local, (j + offset, 0)) - found * (1.0 / diagonal))
+
+
+@jit(inner=True, inline=True)
 def _substitute(row: Floats, j: int, size: int, local: Floats) -> None:
     # Three sums, so that no addition waits for the one before.
     a = b = c = splat(0.0)
