@@ -1,4 +1,4 @@
-"""How each kind of regression's time grows with ten times the rows, with no width given.
+"""How each kind of regression's time grows with ten times the rows.
 
 Every time includes the band at each row. The jobs for --against are those that 0.1.0 could run.
 """
@@ -32,7 +32,6 @@ JOBS = [
     for name, arguments in {
         "Default curve and band, 10,000 rows": (10_000, 1, {}),
         "Default fit and band, 10,000 x 3": (10_000, 3, {}),
-        "Default fit and band, 10,000 x 5": (10_000, 5, {}),
         "Default fit and band, 10,000 x 8": (10_000, 8, {}),
         "1,000 groups of 100 rows with bands, span 0.3": (100_000, 1, _GROUPS | {"span": 0.3}),
         "1,000 groups of 100 rows with bands, default": (100_000, 1, _GROUPS),
@@ -66,6 +65,7 @@ def table(n: int) -> pd.DataFrame:
     )
 
 
+_LOGISTIC = {"span": 0.3, "family": "binomial"}
 # The smaller number of rows, the columns, and any other options.
 FEATURES: dict[str, tuple[int, dict[str, str], dict[str, Any]]] = {
     "Curve": (100_000, {"x": "a", "y": "curve"}, {}),
@@ -73,11 +73,8 @@ FEATURES: dict[str, tuple[int, dict[str, str], dict[str, Any]]] = {
     "Curve, 0/1": (100_000, {"x": "a", "y": "outcome"}, {}),
     "Curve, counts": (100_000, {"x": "a", "y": "count"}, {}),
     "Curve with a period": (100_000, {"x": "a", "y": "curve"}, {"period": 1}),
-    "Curve, 0/1, span 0.3": (
-        10_000,
-        {"x": "a", "y": "outcome"},
-        {"span": 0.3, "family": "binomial"},
-    ),
+    "Curve, 0/1, span 0.3": (3000, {"x": "a", "y": "outcome"}, _LOGISTIC),
+    "The same, `tol=1e-3`": (10_000, {"x": "a", "y": "outcome"}, _LOGISTIC | {"tol": 1e-3}),
     "Quantile curve": (100_000, {"x": "a", "y": "curve"}, {"quantile": 0.9}),
     "Groups of 100 rows": (20_000, {"x": "a", "y": "curve", "by": "group"}, {}),
     "Surface, 2 predictors": (20_000, {"x": "a,b", "y": "surface"}, {}),
@@ -127,7 +124,7 @@ def run(only: str) -> None:
     header("Job", "Rows", "Library", "Ten times the rows", "Command", "Ten times the rows")
     for name, (n, columns, options) in FEATURES.items():
         if only in name:
-            in_library(table(2000), columns, options)
+            in_library(table(min(n, 5000)), columns, options)
             cells, tables = [], (table(n), table(10 * n))
             for measure in (in_library, in_command):
                 small, large = (measure(data, columns, options) for data in tables)

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.interpolate import CubicHermiteSpline
 
 from nearfit.regression.choice import shares
-from nearfit.regression.choice.bins import Bins, SortedRows
+from nearfit.regression.choice.bins import Bins, LineRows
 from nearfit.regression.engines.ladder import blend_ladder, fit_ladder, make_line
 from nearfit.regression.fits.interpolant import Nodes, evaluate, make_interpolant
 from nearfit.regression.neighborhoods.kernels import KERNELS
@@ -20,7 +20,7 @@ close = np.testing.assert_allclose
 @pytest.mark.parametrize("kernel", ["tricube", "gaussian", "triangular"])
 def test_a_blend_of_bins_under_correlated_noise(random, kernel):
     x, (y, weights, deviations) = np.sort(random.random(123)), random.uniform(0.5, 2, (3, 123))
-    rows = SortedRows(x, y, weights, np.arange(124))
+    rows = LineRows(x, y, weights, np.arange(124))
     bins = Bins(rows, np.unique(np.r_[0, random.integers(0, 123, 60), 123]))
     n = len(bins)
     means = (bins.repeat(np.arange(n)) == np.arange(n)[:, None]) * weights / bins.weights[:, None]

@@ -73,9 +73,13 @@ def test_the_ladders_radii(random):
 def test_blocks_of_rows_change_nothing(random, monkeypatch, decimals):
     x, weights = random.random(900).round(decimals), random.uniform(1, 2, 900)
     y = np.sin(6 * x)[:, None] + random.standard_t(3, (900, 2))
-    whole = smooth(x, y, weights=weights, span=0.3, robust_iterations=2).fitted
+    whole = smooth(x, y, weights=weights, span=0.3, robust_iterations=2).predict_interval(
+        kind="prediction"
+    )
     monkeypatch.setattr(rows, "ROWS_PER_BLOCK", 37)
-    in_blocks = smooth(x, y, weights=weights, span=0.3, robust_iterations=2).fitted
+    in_blocks = smooth(x, y, weights=weights, span=0.3, robust_iterations=2).predict_interval(
+        kind="prediction"
+    )
     np.testing.assert_array_equal(in_blocks, whole)
 
 

@@ -6,7 +6,7 @@ response, or each quantile level of each response.
 """
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ from nearfit.regression.noise.model import Noise
 from nearfit.regression.settings import Settings, conflict
 from nearfit.runtime.arrays import Flags, Floats, Ints
 from nearfit.runtime.messages import InputError, Setting
+from nearfit.runtime.rows import map_rows
 
 # Responses between these sizes can be squared and summed as they are.
 _SMALL, _LARGE = 1e-30, 1e30
@@ -183,26 +184,36 @@ class Regression:
         values, variances = self._estimate(queries, "fit", variances=True)
         assert variances is not None
         counts = [count for fit in self.fits for count in fit.band_degrees_of_freedom]
+        fits, noises = self._fit_of_output, self._noises
         result = np.empty((3, *values.shape[1:]))
-        for output, (fit, noise) in enumerate(zip(self._fit_of_output, self._noises, strict=True)):
-            fitted = bands.Fitted(
-                fit.family, values[0, output], np.sqrt(variances[0, output]), counts[output]
-            )
+
+        def fill(output: int, rows: slice) -> None:
+            fit, noise = fits[output], noises[output]
+            errors = np.sqrt(variances[0, output, rows])
+            fitted = bands.Fitted(fit.family, values[0, output, rows], errors, counts[output])
             if kind == "confidence":
                 by_score = fit.description.scores is not None
                 lower, upper = bands.confidence_band(fitted, level, by_score=by_score)
             else:
-                columns = fit.noise_columns(queries or self.sample.predictors)
-                own = np.zeros(len(columns)) if weights is None else weights
+                columns = fit.noise_columns((queries or self.sample.predictors).take(rows))
+                own = np.zeros(len(columns)) if weights is None else weights[rows]
                 own = np.where(own > 0, own, self.typical_weight)
                 lower, upper = bands.prediction_band(fitted, level, noise, columns, own)
             means = fit.family.mean(fitted.values)
-            is_textbook = not noise.trends and noise.quantiles is None
-            is_chosen_quantile = fit.level is not None and not self.settings.has_width
-            if (is_chosen_quantile or not is_textbook) and self._is_positive[output]:
+            if self._stays_positive(output, noise):
                 lower = np.where(means >= 0, np.maximum(lower, 0.0), lower)
-            result[0, output], result[1, output], result[2, output] = means, lower, upper
+            for target, source in zip(result, (means, lower, upper), strict=True):
+                target[output, rows] = source
+
+        for output in range(len(fits)):
+            map_rows(partial(fill, output), values.shape[2])
         return Band(*self._in_units(result).transpose(2, 0, 1))
+
+    def _stays_positive(self, output: int, noise: Noise) -> bool:
+        """Whether a band is kept from going below zero. The textbook's never is."""
+        is_chosen_quantile = self.settings.quantile is not None and not self.settings.has_width
+        is_textbook = not (noise.trends or noise.quantiles is not None or is_chosen_quantile)
+        return not is_textbook and bool(self._is_positive[output])
 
     @cached_property
     def _is_positive(self) -> Flags:

@@ -24,6 +24,8 @@ def gather(values: Floats, order: Ints) -> Floats:
     """``values[..., order]``, as a contiguous array."""
     if len(order) <= ROWS_PER_BLOCK:
         return values.take(order, axis=-1)
+    # NumPy would make a contiguous copy for each block.
+    values = np.ascontiguousarray(values)
     result = np.empty((*values.shape[:-1], len(order)))
 
     def fill(part: slice) -> None:

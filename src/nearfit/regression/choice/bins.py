@@ -17,7 +17,7 @@ _EVEN_COUNTS, _EVEN_LENGTHS = 384, 96
 _SPLIT_INTO = 4
 
 
-class SortedRows(NamedTuple):
+class LineRows(NamedTuple):
     """One response against one predictor, in the order of the predictor."""
 
     x: Floats
@@ -36,7 +36,7 @@ class SortedRows(NamedTuple):
 class Bins:
     """Bins of whole sites, which begin at the sites `cuts`. The last cut is their end."""
 
-    def __init__(self, rows: SortedRows, cuts: Ints) -> None:
+    def __init__(self, rows: LineRows, cuts: Ints) -> None:
         self._rows, self._cuts = rows, cuts
         self.starts = rows.site_starts[cuts]
         self.weights = self.sum(rows.weights)
@@ -44,7 +44,7 @@ class Bins:
         self.x = low if self.are_sites else np.clip(self.mean(rows.x), low, high)
 
     @classmethod
-    def of(cls, rows: SortedRows) -> "Bins":
+    def of(cls, rows: LineRows) -> "Bins":
         """Bins that are neither full nor long. Sites at an end or beside a gap stand alone."""
         n_sites = rows.n_sites
         if n_sites <= UNBINNED_SITES:

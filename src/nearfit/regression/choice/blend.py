@@ -68,7 +68,7 @@ class Style(NamedTuple):
     period: float | None = None
 
 
-class Points(NamedTuple):
+class Observations(NamedTuple):
     """Sorted, distinct x with their responses and noise."""
 
     x: Floats
@@ -84,7 +84,7 @@ class Points(NamedTuple):
 class Candidates:
     """The fits of a ladder at each of some points, by width, degree and point."""
 
-    def __init__(self, points: Points, style: Style) -> None:
+    def __init__(self, points: Observations, style: Style) -> None:
         self.points, self.style = points, style
         self.spans = _spans(len(points.x), style)
         self.line = self.line_of(points.responses)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.regression.choice.bins import Bins, SortedRows
+from nearfit.regression.choice.bins import Bins, LineRows
 from nearfit.regression.choice.blend import (
     ERROR_WEIGHTS,
     Blend,
     Candidates,
     Errors,
-    Points,
+    Observations,
     Style,
     independent,
 )
@@ -36,7 +36,7 @@ from nearfit.regression.noise.dispersion import is_binary, model_dispersion
 from nearfit.regression.noise.model import Noise
 from nearfit.regression.noise.serial import (
     CRITICAL_DEVIANCE,
-    Verdict,
+    Suspicion,
     judge_correlation,
     neighbor_likeness,
 )
@@ -87,14 +87,14 @@ class _Round(NamedTuple):
 
 
 def choose_curve(
-    rows: SortedRows, options: CurveOptions, cleaned: Floats | None = None
+    rows: LineRows, options: CurveOptions, cleaned: Floats | None = None
 ) -> ChosenCurve:
     """Fit `rows`. A robust fit starts from a response that is `cleaned` of gross outliers."""
     return _Search(rows if cleaned is None else rows._replace(y=cleaned), options).run(rows.y)
 
 
 class _Search:
-    def __init__(self, rows: SortedRows, options: CurveOptions) -> None:
+    def __init__(self, rows: LineRows, options: CurveOptions) -> None:
         self._rows, self._options, self._family = rows, options, options.family
         self._sample = evenly_spaced(len(rows.x), variance.MOST_ROWS)
         self._spread = float(self._family.stabilize(rows.y[self._sample]).std())
@@ -105,10 +105,10 @@ class _Search:
 
     def run(self, observed: Floats) -> ChosenCurve:
         rows, robustness = self._rows, None
-        verdict = Verdict()
+        suspicion = Suspicion()
         if self._is_series:
-            verdict = judge_correlation(rows._replace(y=self._family.stabilize(rows.y)))
-        correlation = verdict.correlation if verdict.is_clear else None
+            suspicion = judge_correlation(rows._replace(y=self._family.stabilize(rows.y)))
+        correlation = suspicion.correlation if suspicion.is_clear else None
         last = self._smooth(Bins.of(rows), Noise(correlation=correlation), None)
         for done in range(1, _MOST_ROUNDS + self._options.robust_rounds):
             is_reweighted = done <= self._options.robust_rounds
@@ -132,8 +132,8 @@ class _Search:
         )
         if self._options.models_noise and self._family is GAUSSIAN:
             noise = variance.with_shape(noise, self._residuals(last, self._sample))
-            if verdict.correlation is not None and not verdict.is_clear:
-                errors = self._allow_for_correlation(errors, last, verdict)
+            if suspicion.correlation is not None and not suspicion.is_clear:
+                errors = self._allow_for_correlation(errors, last, suspicion)
         if self._family is not GAUSSIAN:
             # Where events are too rare to be seen, a fit is no surer than its window's mean.
             exposures = np.minimum(last.blend.spans, 1.0) * last.bins.weights.sum()
@@ -149,16 +149,16 @@ class _Search:
             cycle = cycles.strongest_multiple(left.X[:, 0], left.values, cycle)
         return ChosenCurve(last.blend, errors, last.bins, noise, cycle, robustness)
 
-    def _allow_for_correlation(self, errors: Errors, last: _Round, verdict: Verdict) -> Errors:
+    def _allow_for_correlation(self, errors: Errors, last: _Round, suspicion: Suspicion) -> Errors:
         """Where correlation is only likely, add that share of the errors that it would mean."""
-        rival = self._smooth(last.bins, Noise(correlation=verdict.correlation), None)
+        rival = self._smooth(last.bins, Noise(correlation=suspicion.correlation), None)
         noise = variance.rescale(rival.noise, self._residuals(rival, self._sample))
         rival, nodes = self._smooth(last.bins, noise, rival), errors.nodes
         apart = (rival.blend.fits - last.blend.fits)[nodes]
         if_correlated = apart**2 + np.interp(nodes, rival.errors.nodes, rival.errors.of_fits)
         return errors._replace(
-            misfit=errors.misfit + verdict.chance * np.maximum(if_correlated - errors.of_fits, 0),
-            step_misfit=errors.step_misfit + verdict.chance * np.diff(apart) ** 2,
+            misfit=errors.misfit + suspicion.chance * np.maximum(if_correlated - errors.of_fits, 0),
+            step_misfit=errors.step_misfit + suspicion.chance * np.diff(apart) ** 2,
         )
 
     def _smooth(self, bins: Bins, noise: Noise, last: _Round | None) -> _Round:
@@ -177,7 +177,7 @@ class _Search:
             counted = family.with_pseudo_counts(means, bins.weights, _PSEUDO_COUNT * leverages)
             working = eta + (counted - family.mean(eta)) / slopes
             on_link = _scaled(covariance, 1 / np.sqrt(slopes))
-            points = Points(bins.x, working, weights * slopes, on_link, factor, n_rows)
+            points = Observations(bins.x, working, weights * slopes, on_link, factor, n_rows)
             candidates, scale = Candidates(points, self._options.style), 1.0
             if scatter is not None:
                 scale = candidates.estimate_scale(float(scatter @ (1 / slopes)), len(self._rows.x))

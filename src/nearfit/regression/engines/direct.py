@@ -118,7 +118,7 @@ def _gather(columns: Floats, sites: Ints, summation: Summation, unit: float, til
 
 @jit(inner=True)
 def _weigh_chunk(tile: Tile, n_sites: int, kernel: Kernel) -> None:
-    """Fill the tile's weights, first with squared distances."""
+    """Fill the tile's weights for any kernel, by way of squared distances."""
     queries, sites, weights = tile.query_offsets, tile.site_offsets, tile.weights
     n_axes = len(sites)
     for lane in range(0, TILE, LANES):

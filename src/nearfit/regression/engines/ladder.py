@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.regression.neighborhoods.kernels import Kernel, weigh, weigh_compactly
+from nearfit.regression.sorted_search import count_up_to
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import (
@@ -180,12 +181,7 @@ def _reach(kernel: Kernel) -> float:
 @jit(inner=True)
 def _seek(x: Floats, value: float) -> int:
     """The first bin above `value`."""
-    low, size = 0, len(x) - LANES + 1
-    while size > 1:
-        half = size // 2
-        low += half if x[low + half - 1] <= value else 0
-        size -= half
-    return low
+    return count_up_to(x[: len(x) - LANES], value)
 
 
 @jit(inner=True)

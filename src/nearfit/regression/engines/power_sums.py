@@ -42,7 +42,7 @@ class Expansion(NamedTuple):
     unit: float
 
 
-class _Sites(NamedTuple):
+class _Batch(NamedTuple):
     """What a batch of sites adds to one pass of the power sums, for two kinds of total."""
 
     t: Floats
@@ -57,7 +57,7 @@ class _Sites(NamedTuple):
 class Scratch(NamedTuple):
     """Working memory."""
 
-    sites: _Sites
+    batch: _Batch
     series: Floats
     """A Gaussian's coefficients, for the queries of a tile."""
 
@@ -66,8 +66,8 @@ class Scratch(NamedTuple):
 def make_scratch() -> Scratch:
     """Working memory for any stretch."""
     room = aligned(7, _SITES_AT_ONCE)
-    sites = _Sites(room[0], room[1], room[2], room[3:5], room[5:7])
-    return Scratch(sites, aligned(_GAUSSIAN_TERMS, TILE))
+    batch = _Batch(room[0], room[1], room[2], room[3:5], room[5:7])
+    return Scratch(batch, aligned(_GAUSSIAN_TERMS, TILE))
 
 
 @jit(inner=True)
@@ -102,7 +102,7 @@ def add_powers(
     """
     (first, stop), totals, kernel = run, summation.totals, summation.kernel
     n_powers = count_powers(summation)
-    scale, (ts, t2s, t4s, low, high) = 1.0 / expansion.unit, scratch.sites
+    scale, (ts, t2s, t4s, low, high) = 1.0 / expansion.unit, scratch.batch
     for kind in range(0, len(totals), 2):
         other = kind + 1 if kind + 1 < len(totals) else kind
         for lowest_power in range(0, n_powers, _PASS):

@@ -19,11 +19,12 @@ from nearfit.regression.neighborhoods.geometry import Geometry, wrap
 from nearfit.regression.neighborhoods.kernels import KERNELS
 from nearfit.regression.neighborhoods.scaling import Scaling
 from nearfit.regression.noise.copies import count_copies
-from nearfit.regression.noise.given_width import sorted_rows
+from nearfit.regression.noise.given_width import line_rows
 from nearfit.regression.noise.model import Noise
 from nearfit.regression.settings import Settings
 from nearfit.runtime.arrays import Floats, evenly_spaced
 from nearfit.runtime.checks import is_auto
+from nearfit.runtime.rows import gather
 from nearfit.runtime.state import State, require
 
 # A curve through nearly every row leaves a fraction of a degree of freedom, and a t without limit.
@@ -164,9 +165,9 @@ def choose_on_line(
 ) -> ChosenCurve:
     """`choose_curve` for the sample's rows, along the one axis of the geometry."""
     order = geometry.sites.order
-    y = sample.Y[:, 0].take(order)
-    weights = np.ones(len(y)) if sample.weights is None else sample.weights.take(order)
-    rows = sorted_rows(geometry.sites, y, weights)._replace(
+    y = gather(sample.Y[:, 0], order)
+    weights = np.ones(len(y)) if sample.weights is None else gather(sample.weights, order)
+    rows = line_rows(geometry.sites, y, weights)._replace(
         copies=count_copies(geometry.sites.starts, y)
     )
     period = np.inf if geometry.periods is None else float(geometry.axis_periods[0])

@@ -237,7 +237,7 @@ class FixedFit(Fit):
         factors = unit * np.array([own.variance for own in self.noises[outputs]])
         inflation = None
         if noise.correlation is not None:
-            rows = given_width.sorted_rows(self._sites, self._responses[outputs][0], prior)
+            rows = given_width.line_rows(self._sites, self._responses[outputs][0], prior)
             inflation = given_width.inflation(
                 rows, noise, self.neighborhood, self.settings.fixed_degree
             )

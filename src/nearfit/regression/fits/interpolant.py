@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.regression.median import median
+from nearfit.regression.sorted_search import count_up_to
 from nearfit.runtime.arrays import Floats, evenly_spaced
 from nearfit.runtime.jit import jit
 from nearfit.runtime.rows import map_rows
@@ -212,12 +213,7 @@ def _evaluate(curve: Interpolant, x: Floats, start: int, stop: int, found: Evalu
 @jit(inner=True, inline=True)
 def _interval(x: Floats, value: float) -> int:
     """The last node but one that is at most `value`, or the first."""
-    low, size = 0, len(x) - 1
-    while size > 1:
-        half = size // 2
-        low += half if x[np.uint64(low + half)] <= value else 0
-        size -= half
-    return low
+    return count_up_to(x[1:-1], value)
 
 
 @jit(inner=True, inline=True)

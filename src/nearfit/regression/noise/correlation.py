@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.regression.choice.bins import Bins, SortedRows
+from nearfit.regression.choice.bins import Bins, LineRows
 from nearfit.regression.engines.ladder import Covariance
 from nearfit.regression.noise.model import Correlation
 from nearfit.runtime.arrays import Floats, Ints
@@ -34,7 +34,7 @@ class Steps(NamedTuple):
     """The longest correlation, in rows, that can be told from a trend."""
 
     @classmethod
-    def of(cls, rows: SortedRows, chosen: Ints) -> "Steps":
+    def of(cls, rows: LineRows, chosen: Ints) -> "Steps":
         """The steps between the `chosen` rows."""
         n, x = len(rows.x), rows.x[chosen]
         sites = np.searchsorted(rows.site_starts, chosen, side="right").astype(np.float64)
@@ -132,7 +132,7 @@ def _filter(residuals: Floats, decays: Floats, share: float, innovations: Floats
 
 
 def bin_covariance(
-    rows: SortedRows, bins: Bins, deviations: Floats, correlation: Correlation
+    rows: LineRows, bins: Bins, deviations: Floats, correlation: Correlation
 ) -> Covariance:
     """The covariance of the bins' weighted means, for rows with these standard deviations."""
     gaps = np.diff(rows.x, append=np.inf)

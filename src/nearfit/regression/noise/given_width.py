@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.regression.choice.bins import Bins, SortedRows
+from nearfit.regression.choice.bins import Bins, LineRows
 from nearfit.regression.choice.blend import independent, spaced_nodes
 from nearfit.regression.choice.curve import CurveOptions, choose_curve
 from nearfit.regression.engines.ladder import N_DEGREES, blend_ladder, fit_ladder, make_line
@@ -97,12 +97,12 @@ def _needs_second_opinion(evidence: Evidence, found: Noise, y: Floats, residuals
         return True
     if mean_leverage <= _NARROW:
         return False
-    rows = sorted_rows(geometry.sites, evidence.family.stabilize(y), evidence.weights)
+    rows = line_rows(geometry.sites, evidence.family.stabilize(y), evidence.weights)
     return judge_correlation(rows).is_clear
 
 
 def _ask_automatic_curve(evidence: Evidence, y: Floats, fitted: Floats) -> Noise:
-    rows = sorted_rows(evidence.geometry.sites, y, evidence.weights)
+    rows = line_rows(evidence.geometry.sites, y, evidence.weights)
     curve = choose_curve(rows, CurveOptions(evidence.family))
     if evidence.family is not GAUSSIAN:
         return curve.noise
@@ -111,9 +111,9 @@ def _ask_automatic_curve(evidence: Evidence, y: Floats, fitted: Floats) -> Noise
     return curve.noise._replace(misfit=max(float(misfit), 0.0))
 
 
-def sorted_rows(sites: Sites, y: Floats, weights: Floats) -> SortedRows:
+def line_rows(sites: Sites, y: Floats, weights: Floats) -> LineRows:
     """Rows on a line, from a response and weights in site order."""
-    return SortedRows(sites.repeat(sites.own_points[:, 0]), y, weights, sites.starts)
+    return LineRows(sites.repeat(sites.own_points[:, 0]), y, weights, sites.starts)
 
 
 class Inflation(NamedTuple):
@@ -129,7 +129,7 @@ class Inflation(NamedTuple):
         return variances * np.array([np.interp(x, self.x, own) for own in factors])
 
 
-def inflation(rows: SortedRows, noise: Noise, neighborhood: Neighborhood, degree: int) -> Inflation:
+def inflation(rows: LineRows, noise: Noise, neighborhood: Neighborhood, degree: int) -> Inflation:
     """Compare the same fit on bins under correlated and under independent noise."""
     assert noise.correlation is not None
     finer = Bins.of(rows)

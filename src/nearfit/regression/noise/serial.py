@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.regression.choice.bins import UNBINNED_SITES, SortedRows
-from nearfit.regression.choice.blend import Candidates, Points, Style, independent
+from nearfit.regression.choice.bins import UNBINNED_SITES, LineRows
+from nearfit.regression.choice.blend import Candidates, Observations, Style, independent
 from nearfit.regression.noise.correlation import Steps, fit_correlation
 from nearfit.regression.noise.cycles import find_cycle, without_cycle
 from nearfit.regression.noise.model import Correlation
@@ -40,7 +40,7 @@ _SMOOTH = -0.35
 _SWINGING, _LONGEST_SWING = -0.25, 8
 
 
-class Verdict(NamedTuple):
+class Suspicion(NamedTuple):
     """The evidence that noise is correlated, and a first estimate of how."""
 
     gain: float = 0.0
@@ -57,33 +57,33 @@ class Verdict(NamedTuple):
         return 1 / (1 + math.exp((_EVEN_ODDS - self.gain) / 2))
 
 
-def judge_correlation(rows: SortedRows) -> Verdict:
+def judge_correlation(rows: LineRows) -> Suspicion:
     """Weigh the evidence. On a long line, only clear evidence counts."""
     if rows.n_sites < FEWEST_SITES:
-        return Verdict()
+        return Suspicion()
     length = rows.n_sites if rows.n_sites <= UNBINNED_SITES else _RUN_LENGTH
     n_runs = min(math.ceil(rows.n_sites / length), _MOST_RUNS)
     starts = evenly_spaced(rows.n_sites - length + 1, n_runs).tolist()
     runs = [_site_means(rows, start, start + length) for start in starts]
     if sum(_hint(run.y) for run in runs) < _HINT * math.sqrt(n_runs):
-        return Verdict()
+        return Suspicion()
     # Replicates measure the noise by themselves.
     is_short = rows.n_sites == len(rows.x) < _SHORT_LINE
     needed = _LEAST_GAIN if is_short else CRITICAL_DEVIANCE / n_runs
     # The run with the median gain decides, so the judging stops once most runs have failed.
-    verdicts: list[Verdict] = []
+    suspicions: list[Suspicion] = []
     for run in runs:
-        verdicts.append(_judge(run, needed))
-        if sum(verdict.correlation is None for verdict in verdicts) > n_runs // 2:
-            return Verdict()
-    middle = sorted(verdicts, key=lambda verdict: verdict.gain)[n_runs // 2]
+        suspicions.append(_judge(run, needed))
+        if sum(suspicion.correlation is None for suspicion in suspicions) > n_runs // 2:
+            return Suspicion()
+    middle = sorted(suspicions, key=lambda suspicion: suspicion.gain)[n_runs // 2]
     return middle._replace(gain=middle.gain * n_runs)
 
 
-def _site_means(rows: SortedRows, first: int, stop: int) -> SortedRows:
+def _site_means(rows: LineRows, first: int, stop: int) -> LineRows:
     starts = rows.site_starts[first : stop + 1]
     means = np.add.reduceat(rows.y[: starts[-1]], starts[:-1]) / (starts[1:] - starts[:-1])
-    return SortedRows(rows.x[starts[:-1]], means, np.ones(len(means)), np.arange(len(means) + 1))
+    return LineRows(rows.x[starts[:-1]], means, np.ones(len(means)), np.arange(len(means) + 1))
 
 
 def _hint(y: Floats) -> float:
@@ -103,10 +103,12 @@ def neighbor_likeness(residuals: Floats, expected: float = 0.0) -> float:
     return float(excess / (math.sqrt(products @ products) + 1e-300))
 
 
-def _judge(run: SortedRows, needed: float, *, may_cycle: bool = True) -> Verdict:
+def _judge(run: LineRows, needed: float, *, may_cycle: bool = True) -> Suspicion:
     """The correlation of a run, if it gains the `needed` deviance and has no other cause."""
     n, ones = len(run.x), run.weights
-    candidates = Candidates(Points(run.x, run.y, ones, independent(ones)), Style(degrees=(1, 2)))
+    candidates = Candidates(
+        Observations(run.x, run.y, ones, independent(ones)), Style(degrees=(1, 2))
+    )
     residuals = run.y - candidates.fits.reshape(-1, n)
     traces = candidates.covariances.reshape(-1, n).sum(axis=1)
     squares = np.sum(residuals**2, axis=1) + 1e-300
@@ -131,9 +133,9 @@ def _judge(run: SortedRows, needed: float, *, may_cycle: bool = True) -> Verdict
         or _oscillates(about_trend)
         or _is_from_features(run, innovations, lag_one[best])
     ):
-        return Verdict()
+        return Suspicion()
     steps = Steps.of(run, np.arange(n))
-    return Verdict(gain, fit_correlation(own, steps, traces[best], is_pure=True).correlation)
+    return Suspicion(gain, fit_correlation(own, steps, traces[best], is_pure=True).correlation)
 
 
 def _oscillates(residuals: Floats) -> bool:
@@ -145,7 +147,7 @@ def _oscillates(residuals: Floats) -> bool:
     return bool(is_smooth and min(correlations) < _SWINGING)
 
 
-def _is_from_features(run: SortedRows, innovations: Floats, lag_one: float) -> bool:
+def _is_from_features(run: LineRows, innovations: Floats, lag_one: float) -> bool:
     """Whether jumps or bursts explain the correlation, since the calmer blocks of rows lack it."""
     n_blocks = len(run.x) // _BLOCK
     sizes = np.abs(innovations)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.regression.choice.blend import Candidates, Points, Style, independent
+from nearfit.regression.choice.blend import Candidates, Observations, Style, independent
 from nearfit.regression.noise.model import FITTED, NORMAL_SCORES, Noise, Trend, Weighting
 from nearfit.runtime.arrays import Flags, Floats, Ints
 from nearfit.runtime.jit import jit
@@ -128,7 +128,7 @@ def _find_trend(
         variances = np.exp(logs)
         tails = _tail_factor(standardized**2 / np.repeat(variances, counts))
         working = logs + np.minimum(squares / variances - 1, 5.0)
-        points = Points(positions, working, n_free, independent(2 * tails / n_free))
+        points = Observations(positions, working, n_free, independent(2 * tails / n_free))
         blend = Candidates(points, Style(degrees=(1, 2))).blend()
         logs = blend.fits
     return _FoundTrend(Trend(column, knots, logs), float(blend.leverages.sum()))
