@@ -4,6 +4,7 @@ Growth well above tenfold marks a cliff, unless the job is an exact search in ma
 """
 
 import tempfile
+import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +16,7 @@ from scipy import sparse
 
 import nearfit
 from benchmarks.inputs import documents, gaussian, sheet
-from benchmarks.measure import duration, header, median_time, row
+from benchmarks.measure import duration, header, row
 from nearfit import Isomap, LocallyLinearClassifier, LocallyLinearEmbedding, datasets, quality
 
 N_ROWS = 5000
@@ -137,10 +138,18 @@ FEATURES: dict[str, Callable[[int], Work]] = {
 }
 
 
+def cpu_seconds(work: Work) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
+
+
 def run(only: str) -> None:
     warnings.simplefilter("ignore")
-    header("Feature", f"{N_ROWS:,} rows", f"{10 * N_ROWS:,} rows", "Growth")
+    header("CPU time", f"{N_ROWS:,} rows", f"{10 * N_ROWS:,} rows", "Growth")
     for name in (name for name in FEATURES if only in name):
-        small, _ = median_time(FEATURES[name](N_ROWS))
-        large, _ = median_time(FEATURES[name](10 * N_ROWS), is_warm=True)
+        # The first run loads the kernels.
+        work = FEATURES[name](N_ROWS)
+        small = min(cpu_seconds(work), cpu_seconds(work))
+        large = cpu_seconds(FEATURES[name](10 * N_ROWS))
         row(name, duration(small), duration(large), f"{large / small:.1f}x")

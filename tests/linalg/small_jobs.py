@@ -23,6 +23,6 @@ def run(random):
     rows = random.random((11, 4, 9))
     yield semidefinite_eigenpairs(rows @ rows.mT)[0]
     # Wider than a panel.
-    yield factorize(sparse.csr_array(random.random((41, 41)) + 20 * np.eye(41)))(
-        np.eye(1, 41), False
+    yield factorize(sparse.csr_array(random.random((57, 57)) + 20 * np.eye(57)))(
+        np.eye(1, 57), False
     )

@@ -12,7 +12,7 @@ from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, Lanes, load, padded, splat, store
 
-PANEL = 32
+PANEL = 48
 TILE_ROWS = 6
 """With a lane each, their sums fill the registers of most processors."""
 
