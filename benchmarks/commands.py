@@ -18,7 +18,7 @@ EMBEDDING_SCRIPT = """
 import sys, nearfit, pandas
 nearfit.embed(pandas.read_csv(sys.argv[1]))
 """
-_WARMING_ROWS = 30_000
+_WARMING_ROWS, _TURNS = 30_000, 3
 
 
 def roll(n_rows: int) -> pd.DataFrame:
@@ -60,6 +60,10 @@ COMMANDS = [
 
 def _run_on(table: pd.DataFrame, line: str, folder: Path) -> Timing:
     table.to_csv(folder / "in.csv", index=False)
+    return _run(line, folder)
+
+
+def _run(line: str, folder: Path) -> Timing:
     words = [folder / word if "." in word else word for word in line.split()]
     return time_command([*NEARFIT, *words, "--out", folder / "out.csv"])
 
@@ -92,9 +96,11 @@ def print_overhead(n_rows: int, folder: Path) -> None:
     """The command beside a script that only reads the file and fits, and beside the fit alone."""
     line = "embed in.csv --report a.html"
     _run_on(roll(_WARMING_ROWS), line, folder)
+    roll(n_rows).to_csv(folder / "in.csv", index=False)
+    script_line = [sys.executable, "-c", EMBEDDING_SCRIPT, folder / "in.csv"]
+    turns = [(_run(line, folder).seconds, time_command(script_line).seconds) for _ in range(_TURNS)]
+    command, script = np.median(turns, axis=0)
     fit = apart(_time_warm_fit, n_rows)
-    command = _run_on(roll(n_rows), line, folder).seconds
-    script = time_command([sys.executable, "-c", EMBEDDING_SCRIPT, folder / "in.csv"]).seconds
     row(
         f"{n_rows:,}",
         duration(command),

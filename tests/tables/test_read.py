@@ -1,3 +1,4 @@
+import csv
 import gzip
 import io
 
@@ -438,3 +439,14 @@ def test_an_archive_is_named_as_one(tmp_path):
 def test_labels_that_look_the_same_are_the_same(read):
     table = read("g,y\nNew York,1\nNew\u00a0York,2\n,3\nOslo,4\n")
     assert table.column("g").labels().tolist() == ["New York", "New York", None, "Oslo"]
+
+
+def test_batches_with_and_without_quotes_split_as_the_csv_module_does(read, random, monkeypatch):
+    monkeypatch.setattr("nearfit.tables.formats.text._ROWS_PER_BATCH", 3)
+    words = ["oak", " elm ", "", "ash", "yew", "fir", '"a,b"', '"two\nlines"', '"say ""hi"""']
+    body = "".join(f"{i}.5,{random.choice(words)},{i % 7}\n" for i in range(200))
+    expected = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(body))]
+    for options, n_rows in [({}, 200), ({"last_row": 101}, 100)]:
+        table = read(f"x,name,y\n{body}".removesuffix("\n"), **options)
+        found = zip(*(cells.to_pylist() for cells in table.cells), strict=True)
+        assert list(map(list, found)) == expected[:n_rows]

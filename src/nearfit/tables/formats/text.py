@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -172,20 +173,32 @@ def _read_blocks(
 ) -> Iterator[Block]:
     """The rows under the header, in runs of bounded size."""
     limits.check_shape(1, layout.width)
-    # A quote that is still open at the end would swallow this last line.
-    records = _records(chain(lines, [_END]), sep)
-    if last_row is not None:
-        records = islice(records, max(last_row - layout.first_row, 0))
     n_batches = max(4, _CELLS_PER_BLOCK // layout.width // _ROWS_PER_BATCH)
-    batches = iter(lambda: list(islice(records, _ROWS_PER_BATCH)), [])
+    n_wanted = sys.maxsize if last_row is None else last_row - layout.first_row
+    batches = _read_batches(lines, sep, n_wanted)
     first_number = layout.first_row + 1
-    while run := [pa.array(batch, ROWS_TYPE) for batch in islice(batches, n_batches)]:
+    while run := list(islice(batches, n_batches)):
         rows = pa.concat_arrays(run)
         _check_quotes(rows, sep, first_number)
-        if rows[-1].as_py() == [_END]:
-            rows = rows[:-1]
         yield make_block(rows, layout.width, first_number)
         first_number += len(rows)
+
+
+def _read_batches(lines: Iterator[str], sep: str, n_wanted: int) -> Iterator[pa.ListArray]:
+    """The cells of the first `n_wanted` records, a few records at a time."""
+    while n_wanted > 0 and (batch := list(islice(lines, min(n_wanted, _ROWS_PER_BATCH)))):
+        text = "".join(batch)
+        if sep == " " or '"' in text:
+            # A quoted cell can run on past the batch. One that never closes swallows `_END`.
+            reader, records = _records(chain(batch, lines, [f"\n{_END}"]), sep), []
+            while reader.line_num < len(batch):
+                records.append(next(reader))
+            rows = pa.array(records, ROWS_TYPE)
+        else:
+            bare_lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").values
+            rows = pc.split_pattern(bare_lines, sep)
+        n_wanted -= len(rows)
+        yield rows
 
 
 def _check_quotes(rows: pa.ListArray, sep: str, first_number: int) -> None:
