@@ -59,6 +59,7 @@ def table(n: int) -> pd.DataFrame:
             "outcome": 1 * (random.random(n) < 0.5 + 0.4 * wave),
             "count": random.poisson(np.exp(3 * wave - 2)),
             "surface": wave * np.cos(4 * b) + 0.3 * noise,
+            "outcomes": 1 * (random.random(n) < 0.5 + 0.4 * wave * np.cos(4 * b)),
             "volume": wave * np.cos(4 * b) + np.sin(3 * c) + 0.3 * noise,
             "slopes": wave + np.cos(4 * b) * c + 0.3 * noise,
         }
@@ -79,7 +80,7 @@ FEATURES: dict[str, tuple[int, dict[str, str], dict[str, Any]]] = {
     "Groups of 100 rows": (20_000, {"x": "a", "y": "curve", "by": "group"}, {}),
     "Surface, 2 predictors": (20_000, {"x": "a,b", "y": "surface"}, {}),
     "Surface, 3 predictors": (10_000, {"x": "a,b,c", "y": "volume"}, {}),
-    "Surface, 0/1": (10_000, {"x": "a,b", "y": "outcome"}, {}),
+    "Surface, 0/1": (2000, {"x": "a,b", "y": "outcomes"}, {}),
     "Coefficients on the globe": (
         5_000,
         {"x": "latitude,longitude", "y": "slopes", "linear": "c"},
