@@ -11,7 +11,7 @@ import numpy as np
 
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.copies import copy_values
-from nearfit.runtime.threads import blocks, map_blocks, stop_if_cancelled
+from nearfit.runtime.threads import few_blocks, map_blocks, stop_if_cancelled
 
 Result = TypeVar("Result")
 
@@ -95,7 +95,7 @@ def _map_columns(work: Callable[[slice], Result], vectors: Floats) -> list[Resul
     n_parts = min(n // max(_COLUMNS_PER_BLOCK, 4 * len(vectors)), _MOST_BLOCKS)
     if n_parts <= 1:
         return [work(slice(0, n))]
-    return map_blocks(work, blocks(n, -(-n // n_parts)), "Finding eigenvectors")
+    return map_blocks(work, few_blocks(n, n_parts, 1), "Finding eigenvectors")
 
 
 def _inner_products(vectors: Floats, others: Floats) -> Floats:

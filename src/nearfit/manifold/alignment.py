@@ -16,8 +16,7 @@ from nearfit.manifold.recipe import Job, PieceMap
 from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.copies import concatenate
 from nearfit.runtime.jit import jit
-from nearfit.runtime.threads import blocks as row_blocks
-from nearfit.runtime.threads import map_blocks
+from nearfit.runtime.threads import few_blocks, map_blocks
 
 _FEWEST_NODES_PER_BLOCK, _MOST_BLOCKS = 2048, 64
 
@@ -87,7 +86,7 @@ def _assemble(costs: _Costs, n_nodes: int) -> sparse.csr_array:
         _add_rows(costs, memberships, nodes, rows, np.full(n_nodes, -1))
         return _Rows(rows.starts, rows.columns[: rows.starts[-1]], rows.values[: rows.starts[-1]])
 
-    parts = row_blocks(n_nodes, max(_FEWEST_NODES_PER_BLOCK, n_nodes // _MOST_BLOCKS))
+    parts = few_blocks(n_nodes, _MOST_BLOCKS, _FEWEST_NODES_PER_BLOCK)
     starts, columns, values = zip(*map_blocks(add_up, parts, "Adding costs"), strict=True)
     ends = np.cumsum(np.concatenate([np.diff(own) for own in starts]))
     all_starts = np.r_[0, ends].astype(np.int32 if ends[-1] < 2**31 else np.int64)

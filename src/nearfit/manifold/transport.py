@@ -13,7 +13,7 @@ from nearfit.neighbors.graph import Graph
 from nearfit.neighbors.graph_kernels import GraphArrays
 from nearfit.runtime.arrays import Floats
 from nearfit.runtime.jit import jit
-from nearfit.runtime.threads import blocks, map_blocks
+from nearfit.runtime.threads import blocks, few_blocks, map_blocks
 
 _FEWEST_NODES_PER_BLOCK, _MOST_BLOCKS, _MATRICES_PER_BLOCK = 1024, 64, 2048
 _MOST_SWEEPS = 30
@@ -40,8 +40,8 @@ def find_overlaps(graph: Graph, offsets: Floats) -> Overlaps:
     def work(nodes: slice) -> None:
         _match_patches(graph.arrays, offsets, nodes.start, nodes.stop, overlaps)
 
-    size = max(_FEWEST_NODES_PER_BLOCK, len(graph) // _MOST_BLOCKS)
-    map_blocks(work, blocks(len(graph), size), "Matching patches")
+    parts = few_blocks(len(graph), _MOST_BLOCKS, _FEWEST_NODES_PER_BLOCK)
+    map_blocks(work, parts, "Matching patches")
     return overlaps
 
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from nearfit.runtime.arrays import Flags, Floats, Ints, Rows, evenly_spaced
 from nearfit.runtime.copies import as_float_rows
 from nearfit.runtime.jit import jit
-from nearfit.runtime.threads import blocks, map_blocks
+from nearfit.runtime.threads import blocks, few_blocks, map_blocks
 
 _ROWS_PER_BLOCK = 65_536
 _N_BUCKETS, _SAMPLES_PER_BUCKET = 32, 32
@@ -107,7 +107,7 @@ def _fill_buckets(rows: Floats) -> tuple[_Buckets, list[slice]]:
         rows=np.empty(n, np.int64),
         values=np.empty(n),
     )
-    parts = blocks(n, -(-n // _N_BUCKETS))
+    parts = few_blocks(n, _N_BUCKETS, 1)
     counts = np.zeros((len(parts), _N_BUCKETS), np.int64)
 
     def count(i: int) -> None:

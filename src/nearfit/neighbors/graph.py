@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from nearfit.neighbors.graph_kernels import SHORTEST, GraphArrays, join_ends, merge_edges
 from nearfit.runtime.arrays import Flags, Floats, Ints, inverse_permutation
 from nearfit.runtime.copies import concatenate
-from nearfit.runtime.threads import blocks, map_blocks
+from nearfit.runtime.threads import blocks, few_blocks, map_blocks
 
 Result = TypeVar("Result")
 
@@ -22,7 +22,7 @@ _FEWEST_NODES_PER_BLOCK, _MOST_BLOCKS = 8192, 32
 
 def node_blocks(n_nodes: int) -> list[slice]:
     """Blocks for a step that does a little work on each edge."""
-    return blocks(n_nodes, max(_FEWEST_NODES_PER_BLOCK, n_nodes // _MOST_BLOCKS))
+    return few_blocks(n_nodes, _MOST_BLOCKS, _FEWEST_NODES_PER_BLOCK)
 
 
 class Edges(NamedTuple):

@@ -3,7 +3,9 @@
 Both are calibrated on training rows that cross-validation held out.
 """
 
+import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -62,8 +64,11 @@ def fit_sharpness(held_out: HeldOut) -> float:
     gaps = _gaps(held_out.errors)
     accuracy = (len(gaps) - held_out.n_mistakes) / (len(gaps) + _IMAGINED_MISTAKES)
 
+    # The root finder starts at the two ends, which are tested first.
+    @cache
     def excess(log_sharpness: float) -> float:
-        return np.mean(1 / np.exp(-np.exp(log_sharpness) * gaps).sum(axis=1)) - accuracy
+        odds = np.exp(-math.exp(log_sharpness) * gaps).sum(axis=1)
+        return float((1 / odds).sum()) / len(odds) - accuracy
 
     lowest, highest = _LOG_SHARPNESS_RANGE
     if excess(lowest) >= 0:

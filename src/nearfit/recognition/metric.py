@@ -26,7 +26,8 @@ class Scatter:
 
     def __init__(self, rows: Floats, labels: Ints) -> None:
         _, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        averaging = sparse.csr_array((1 / sizes[codes], (codes, np.arange(len(codes)))))
+        layout = 1 / sizes[codes], codes, np.arange(len(codes) + 1)
+        averaging = sparse.csc_array(layout, (len(sizes), len(codes)))
         means = averaging @ rows
         variances, self._axes = np.linalg.eigh(cross_product(rows - means[codes]))
         self._variances = np.maximum(variances, 0)

@@ -12,7 +12,7 @@ from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.jit import jit
 from nearfit.runtime.threads import blocks, map_blocks
 
-_QUERIES_PER_BLOCK, _GRAMS_AT_A_TIME = 1900, 475
+_QUERIES_PER_BLOCK, _GRAMS_AT_A_TIME = 1900, 256
 # A neighbour that equals the query is penalised as if at this share of the mean squared distance.
 _LEAST_PENALTY = 0.1
 _SMALLEST, _LARGEST = 1e-300, 1e300

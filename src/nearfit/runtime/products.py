@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearfit.runtime.arrays import Floats, Rows
-from nearfit.runtime.threads import blocks, map_blocks
+from nearfit.runtime.threads import blocks, few_blocks, map_blocks
 
 _FEWEST_ROWS_PER_BLOCK, _MOST_ROWS_PER_BLOCK = 128, 2048
 _N_BLOCKS = 64
@@ -23,8 +23,7 @@ def product(left: Rows, right: Floats) -> Floats:
 def cross_product(rows: Floats, others: Floats | None = None) -> Floats:
     """``rows.T @ others``, or with themselves. A block's sum is never larger than the block."""
     others = rows if others is None else others
-    size = max(2 * others.shape[1], len(rows) // _N_BLOCKS, _FEWEST_ROWS_PER_BLOCK)
-    parts = blocks(len(rows), size)
+    parts = few_blocks(len(rows), _N_BLOCKS, max(2 * others.shape[1], _FEWEST_ROWS_PER_BLOCK))
     sums = map_blocks(lambda part: rows[part].T @ others[part], parts, "Multiplying")
     return sum(sums[1:], start=sums[0])
 
@@ -36,5 +35,5 @@ def squared_norms(rows: Floats) -> Floats:
 
 def row_blocks(n_rows: int) -> list[slice]:
     """Blocks that are tall enough for an efficient product, and enough to share among threads."""
-    size = min(max(n_rows // _N_BLOCKS, _FEWEST_ROWS_PER_BLOCK), _MOST_ROWS_PER_BLOCK)
+    size = min(max(-(-n_rows // _N_BLOCKS), _FEWEST_ROWS_PER_BLOCK), _MOST_ROWS_PER_BLOCK)
     return blocks(n_rows, size)

@@ -66,6 +66,11 @@ def blocks(n_rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
+def few_blocks(n_rows: int, most_blocks: int, least_size: int) -> list[slice]:
+    """Cut ``range(n_rows)`` into at most `most_blocks` slices, of `least_size` rows or more."""
+    return blocks(n_rows, max(least_size, -(-n_rows // most_blocks)))
+
+
 def map_blocks(work: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
     """Apply `work` to each item, in parallel, and return the results in order.
 

@@ -31,7 +31,7 @@ from nearfit.runtime.arrays import Floats, Ints
 from nearfit.runtime.copies import copy_values
 from nearfit.runtime.jit import jit
 from nearfit.runtime.lanes import LANES, aligned, padded, store
-from nearfit.runtime.threads import blocks, map_blocks, stop_if_cancelled
+from nearfit.runtime.threads import blocks, few_blocks, map_blocks, stop_if_cancelled
 
 _LARGE_FRONT, _FLOPS_PER_CALL = 500, 4e9
 _MOST_SHARES, _VALUES_PER_SHARE = 15, 200_000
@@ -173,7 +173,7 @@ def _update_of(work: _Work, front: int) -> Floats:
 
 def _factor_large_front(source: _Input, work: _Work, index: int) -> None:
     front, n_pivots = _begin_front(source, work, index), int(work.branch.n_pivots[index])
-    row_parts = blocks(front.size, max(_VALUES_PER_SHARE // front.size, front.size // 16 + 1))
+    row_parts = few_blocks(front.size, _MOST_SHARES, _VALUES_PER_SHARE // front.size)
     map_blocks(
         lambda rows: _assemble(source, work, index, rows.start, rows.stop), row_parts, "Factoring"
     )

@@ -20,7 +20,7 @@ from nearfit.linalg.sparse_lu.minimum_degree import (
 )
 from nearfit.runtime.arrays import Flags, Ints
 from nearfit.runtime.jit import jit
-from nearfit.runtime.threads import blocks, map_blocks
+from nearfit.runtime.threads import few_blocks, map_blocks
 
 _NODES_PER_DOMAIN, _FEWEST_DOMAINS, _MOST_DOMAINS = 4000, 4, 32
 _MOST_INTERFACE = 0.3
@@ -44,7 +44,7 @@ def eliminate(
     columns = _Pattern.of(sparse.csc_array((n, n)) if by_columns is None else by_columns)
     graph = QuotientGraph.with_room(rows.starts + columns.starts)
     record, is_interface = Elimination.of_nothing(n), np.empty(n, bool)
-    domains = blocks(n, max(_NODES_PER_DOMAIN, -(-n // _MOST_DOMAINS)))
+    domains = few_blocks(n, _MOST_DOMAINS, _NODES_PER_DOMAIN)
 
     def join(domain: slice) -> None:
         nodes = np.arange(domain.start, domain.stop)
