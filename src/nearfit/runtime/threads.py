@@ -140,6 +140,8 @@ class _Job(Generic[Item, Result]):
             _wait_for(self._helpers)
             raise
         finally:
+            # Their callbacks refer to this job, and the cycle would keep its arrays alive.
+            self._helpers.clear()
             if self._progress is not None:
                 self._progress.close()
         if self._errors:
