@@ -47,7 +47,7 @@ def fit_large(make: Callable[[int], Any], n: int, fit: Callable[..., Any]) -> tu
     except ValueError as refusal:
         return duration(time.perf_counter() - start), "", "", f"Refused: {refusal}"
     seconds = time.perf_counter() - start
-    if isinstance(fitted, nearfit.Map):
+    if fit is nearfit.embed:
         embedding, stages = fitted.embedding, fitted.stage_seconds
         n_landmarks = fitted.n_landmarks
     else:

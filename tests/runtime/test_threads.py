@@ -3,7 +3,9 @@ import multiprocessing
 import signal
 import subprocess
 import sys
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -114,6 +116,26 @@ def test_a_thread_that_runs_out_of_blocks_joins_the_blocks_within_the_last_one(i
     with threads(2):
         map_blocks(work, [0, 1], "")
     assert len(seen) >= 2
+
+
+def test_a_finished_job_lets_go_of_its_results_without_a_collection():
+    both = threading.Barrier(2, timeout=30)
+
+    def work(_):
+        both.wait()
+        return threading.Event()
+
+    gc.disable()
+    try:
+        with threads(2):
+            result = weakref.ref(map_blocks(work, [0, 1], "")[0])
+        # The helper drops its finished task a moment after the caller has moved on.
+        for _ in range(500):
+            if result() is not None:
+                threading.Event().wait(0.01)
+        assert result() is None
+    finally:
+        gc.enable()
 
 
 def blas_threads():

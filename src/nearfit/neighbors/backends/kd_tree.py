@@ -2,7 +2,8 @@
 
 With many columns a tree rules out little, and Euclidean rows go to `ProductIndex` instead. The
 Manhattan metric has no matrix product, so there the tree's eight queries at a time are still best.
-Rows with a dozen or two columns may or may not fill them, so a large search tries a few queries.
+Between nine and 24 columns it depends on the rows' own dimension, so a large search first tries a
+few queries.
 """
 
 from functools import cached_property
