@@ -110,6 +110,6 @@ def test_ants_and_bees(cli, shared):
     table = cli("recognize photos --features dinov2 --train-per-class 10").table
     assert table.set_index("method").accuracy["locally-linear"] >= 0.87
 
-    # Bees lie to one side of the ants on the map, which they do not on a map of the pixels.
+    # Bees lie to one side of the ants on the map.
     drawn = cli("embed photos --features dinov2").table
     assert abs(drawn.dim1.corr(drawn.label == "bees")) > 0.5
