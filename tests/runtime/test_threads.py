@@ -1,9 +1,9 @@
+import gc
 import io
 import multiprocessing
 import signal
 import subprocess
 import sys
-import gc
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
