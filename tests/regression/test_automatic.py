@@ -380,3 +380,10 @@ def test_a_short_series_allows_for_correlation_that_is_only_likely(random):
         if "correlated" not in result.summary()["noise"][0]:
             covered.append((result.lower < np.sin(6 * x)) & (np.sin(6 * x) < result.upper))
     assert len(covered) > 30 and np.mean(covered) > 0.85
+
+
+def test_tails_are_named_by_their_extremes(random):
+    x, noise = np.linspace(0, 1, 600), random.uniform(-1, 1, 600)
+    assert smooth(x, x + noise).summary()["noise"][0] == "light-tailed"
+    noise[[100, 300, 301, 500]] = 5, -5, 5, -5
+    assert smooth(x, x + noise).summary()["noise"][0] == "heavy-tailed"

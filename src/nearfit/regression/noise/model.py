@@ -108,7 +108,8 @@ class Noise(NamedTuple):
         if self.quantiles is not None:
             low, lower, middle, upper, high = np.interp(range(-2, 3), NORMAL_SCORES, self.quantiles)
             is_skewed = abs(high + low - 2 * middle) > 0.15 * (high - low)
-            tails = "heavy-tailed" if high - low > 2 * (upper - lower) else "light-tailed"
+            lowest, highest = np.interp([-3, 3], NORMAL_SCORES, self.quantiles)
+            tails = "heavy-tailed" if highest - lowest > 3 * (upper - lower) else "light-tailed"
             parts.append("skewed" if is_skewed else tails)
         return ", ".join(parts) or "constant"
 
