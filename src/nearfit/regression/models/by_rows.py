@@ -4,7 +4,6 @@ A new loss is a class like `Likelihood` or `Quantile`, and needs nothing else he
 proportional to the pairs of query and row, so plain least squares has its own faster model.
 """
 
-from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -62,13 +61,10 @@ class ByRows:
         check_terms(self._n_axes, form.degree, self._n_columns)
         self._basis = full_basis(self._n_axes, form.degree)
         self.n_terms = len(self._basis.terms) * self._n_columns
-        self._columns = np.ascontiguousarray(form.linear.T)
-        self._centers, spreads = self._columns.mean(axis=1), np.ptp(self._columns, axis=1)
+        columns = np.ascontiguousarray(form.linear.T)
+        self._centers, spreads = columns.mean(axis=1), np.ptp(columns, axis=1)
         self._spreads = np.where(spreads > 0, spreads / 4, 1.0)
-
-    @cached_property
-    def _standardized(self) -> Floats:
-        return (self._columns - self._centers[:, None]) / self._spreads[:, None]
+        self._standardized = (columns - self._centers[:, None]) / self._spreads[:, None]
 
     def prepare(self, weights: Floats, responses: Floats, noise: Floats | None = None) -> Rows:
         (response,), starts = responses, self._sites.starts
